@@ -1,0 +1,76 @@
+"""Every error that Calibrant raises on purpose. Each message names the cause and the cure."""
+
+import pydantic
+
+
+class CalibrantError(Exception):
+    """The base of all the others."""
+
+
+class InvalidInput(CalibrantError, ValueError):
+    """The caller sent something wrong. `row` counts from 0."""
+
+    def __init__(self, problem: str, field: str | None = None, row: int | None = None) -> None:
+        place = field if row is None else f"{field}[{row}]"
+        super().__init__(problem if field is None else f"{place}: {problem}")
+        self.problem = problem
+        self.field = field
+        self.row = row
+
+
+class Malformed(InvalidInput):
+    """The input could not be parsed at all."""
+
+
+class TooLarge(InvalidInput):
+    """The input is past a stated limit."""
+
+
+class UnknownModel(CalibrantError):
+    """No model has this name."""
+
+
+class Conflict(CalibrantError):
+    """The request is well formed, but does not fit what the model holds."""
+
+
+class PreconditionFailed(Conflict):
+    """The model is not at the revision that the caller asked for."""
+
+
+class DamagedRecord(Conflict):
+    """What is stored for one model cannot be read. A restore overwrites it."""
+
+
+class NewerFormat(Conflict):
+    """A later release wrote this, so this one leaves it alone."""
+
+
+class UnsafeConfiguration(CalibrantError):
+    """Going on could lose labels or expose them."""
+
+
+class Unavailable(CalibrantError):
+    """Nothing was changed, and the same request may succeed later."""
+
+
+class OutcomeUnknown(Unavailable):
+    """A write may or may not be stored. A retry with the same key or offsets settles it."""
+
+
+def explain(error: pydantic.ValidationError) -> InvalidInput:
+    """Reduce pydantic's report to its first finding, without the input that it would echo."""
+    first = error.errors(include_url=False, include_input=False)[0]
+    cause = first.get("ctx", {}).get("error")
+    if isinstance(cause, InvalidInput):
+        return cause
+    if first["type"] == "json_invalid":
+        return Malformed(f"not valid JSON: {cause}")
+    field = ".".join(part[:64] for part in first["loc"] if isinstance(part, str))
+    row = next((part for part in first["loc"] if isinstance(part, int)), None)
+    problem = {
+        "extra_forbidden": "unknown field; remove it or check its spelling",
+        "missing": "is required",
+        "value_error": str(cause),
+    }.get(first["type"], first["msg"][0].lower() + first["msg"][1:])
+    return InvalidInput(problem, field or None, row)
