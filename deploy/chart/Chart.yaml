@@ -1,0 +1,7 @@
+apiVersion: v2
+name: calibrant
+description: Keeps a classifier's probabilities true while the world drifts.
+type: application
+version: 0.1.0
+appVersion: "0.1.0"
+kubeVersion: ">=1.27.0-0"

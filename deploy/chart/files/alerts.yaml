@@ -1,0 +1,108 @@
+# Every replica reports the same per-model gauges, so the rules take their maximum.
+groups:
+  - name: calibrant.service
+    rules:
+      - alert: CalibrantDown
+        expr: max by (namespace, job) (up{job=~".*calibrant.*"}) == 0 or absent(up{job=~".*calibrant.*"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica of Calibrant can be scraped.
+          description: Check its logs, and that Prometheus sends a valid read token.
+
+      - alert: CalibrantStoreDown
+        expr: min by (namespace, job) (calibrant_store_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Calibrant cannot reach its store.
+          description: Labels are refused with 503 until it is back. Senders must retry them.
+
+      - alert: CalibrantServingStale
+        expr: sum by (namespace, job) (rate(calibrant_stale_answers_total[2m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Forecasts are calibrated with the last state seen.
+          description: Reads from the store fail, so answers miss the latest labels. Check the store.
+
+      - alert: CalibrantServerErrors
+        # By route, or a flood of good forecasts would hide that every label is refused.
+        expr: |
+          sum by (namespace, job, route) (rate(calibrant_request_duration_seconds_count{status=~"5.."}[5m]))
+            / sum by (namespace, job, route) (rate(calibrant_request_duration_seconds_count[5m])) > 0.01
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: Over 1% of requests to {{ $labels.route }} fail.
+          description: The logs name the cause. A full store refuses labels but still serves forecasts.
+
+      - alert: CalibrantSlow
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, job, le)
+            (rate(calibrant_request_duration_seconds_bucket{route="/calibrate"}[5m]))) > 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Over 1% of requests to /calibrate take more than 100 ms.
+          description: Add replicas, or send large batches as binary bodies.
+
+      - alert: CalibrantModelsOmitted
+        expr: max by (namespace, job) (calibrant_models_omitted) > 0
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: Some models have no metrics, and so no alerts.
+          description: Delete retired models, or raise CALIBRANT_METRICS_MAX_MODELS.
+
+  - name: calibrant.models
+    rules:
+      - alert: CalibrantWorseThanRaw
+        # The margin and the count keep chance from firing this.
+        expr: |
+          max by (namespace, job, model) (calibrant_model_log_loss{forecast="calibrated"})
+            / max by (namespace, job, model) (calibrant_model_log_loss{forecast="raw"}) > 1.02
+          and max by (namespace, job, model) (calibrant_model_observations) >= 1000
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Calibration makes {{ $labels.model }} worse.
+          description: Check that its labels carry raw forecasts, all from the same classifier.
+
+      - alert: CalibrantLabelsStopped
+        # Counts, not last_observed_at, which follows the sender's clock.
+        # After another week the model counts as retired.
+        expr: |
+          max by (namespace, job, model) (calibrant_model_observations) > 0
+            == max by (namespace, job, model) (calibrant_model_observations offset 2d)
+          unless max by (namespace, job, model) (calibrant_model_observations)
+            == max by (namespace, job, model) (calibrant_model_observations offset 9d)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.model }} has had no label for two days."
+          description: Its curve no longer follows drift. Check the job that sends its labels.
+
+      - alert: CalibrantLabelsUneven
+        expr: max by (namespace, job, model) (calibrant_model_warning{code="uneven_labels"}) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: One outcome reaches {{ $labels.model }} sooner than the other.
+          description: Its answers lean to the earlier outcome. Set maturity_seconds to the longest delay.
+
+      - alert: CalibrantLabelsTooLate
+        expr: max by (namespace, job, model) (calibrant_model_warning{code="labels_too_late"}) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Labels reach {{ $labels.model }} too late to count.
+          description: They have aged to almost nothing on arrival. Use a longer half-life, or none.
+
+      - alert: CalibrantModelStaysCold
+        expr: sum by (namespace, job, model) (rate(calibrant_cold_answers_total[1h])) > 0
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: Forecasts for {{ $labels.model }} come back unchanged.
+          description: It has learned nothing. Check that labels are sent, and under the same name.

@@ -1,0 +1,55 @@
+# Calibrant on a durable Redis. See docs/deployment.md.
+name: calibrant
+
+x-confined: &confined
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+
+services:
+  calibrant:
+    <<: *confined
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+    environment:
+      CALIBRANT_STORE: redis://redis:6379
+      CALIBRANT_ADMIN_TOKEN: ${CALIBRANT_ADMIN_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
+      # These are passed on when your shell has them.
+      CALIBRANT_READ_TOKEN:
+      CALIBRANT_WRITE_TOKEN:
+      CALIBRANT_WORKERS:
+      CALIBRANT_REQUIRE_MODELS:
+      CALIBRANT_LOG_LEVEL:
+    ports: ["127.0.0.1:${CALIBRANT_PORT:-8000}:8000"]
+    # Holds the workers' metrics, and a whole-store restore while it is checked.
+    tmpfs: [/tmp]
+    networks: [default, store]
+    # The server takes up to 20 s to commit the labels it has queued.
+    stop_grace_period: 30s
+    depends_on:
+      redis:
+        condition: service_healthy
+
+  redis:
+    <<: *confined
+    image: redis:8.8-alpine
+    user: redis
+    command: >-
+      redis-server --port 6379 --dir /data --protected-mode no
+      --appendonly yes --appendfsync always --maxmemory-policy noeviction
+    volumes: ["redis:/data"]
+    networks: [store]
+    healthcheck:
+      # While Redis loads its data it answers with an error, and redis-cli still exits with 0.
+      test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
+      interval: 2s
+      start_period: 5m
+
+networks:
+  store:
+    internal: true
+
+volumes:
+  redis:
