@@ -1,0 +1,100 @@
+import { byId, element, fill, say } from "./dom.js";
+import { change, verdict } from "./figures.js";
+import { count, duration, moment, percent, plural, score } from "./format.js";
+
+const HEADLINES = {
+  better: ["Calibration is helping", "good"],
+  worse: ["Calibration is doing harm", "bad"],
+  same: ["About the same as raw", ""],
+  early: ["Too early to tell", ""],
+  unscored: ["Nothing scored yet", ""],
+};
+
+function comparison(scores) {
+  const share = change(scores);
+  const size = percent(Math.abs(share));
+  return size === "0%" ? "the same as raw" : `${size} ${share < 0 ? "lower" : "higher"} than raw`;
+}
+
+function showVerdict(model) {
+  const [headline, tone] = HEADLINES[verdict(model)];
+  const { recent_scores: recent, scores, waiting_observations: waiting } = model;
+  say("verdict", headline);
+  byId("verdict").className = tone;
+  if (recent) say("reason", `Log loss on recent labels is ${comparison(recent)}.`);
+  else if (waiting) say("reason", "Its labels are held back until they mature.");
+  else say("reason", "Scores appear once labels arrive.");
+  say("lifetime", scores && `Over all ${plural(scores.n_scored, "scored label")}: ${comparison(scores)}.`);
+}
+
+/** Rows of [label, value, class] as bars from zero. */
+function bars(rows, format) {
+  const longest = Math.max(...rows.map(([, value]) => value)) || 1;
+  return rows.map(([label, value, kind = ""]) => {
+    const bar = element("span", `bar ${kind}`);
+    bar.style.width = `${(100 * value) / longest}%`;
+    return element("div", "", element("span", "muted", label), bar, element("output", "", format(value)));
+  });
+}
+
+function scoreBars(scores, key, title) {
+  const rows = [
+    ["Raw", scores.raw[key], "raw"],
+    ["Calibrated", scores.calibrated[key]],
+  ];
+  return element("div", "", element("h3", "", title), element("div", "bars", ...bars(rows, score)));
+}
+
+function weightBars({ memories, identity_weight: identityWeight }) {
+  const rows = memories.map(({ half_life_seconds: halfLife, weight }) => [
+    halfLife === null ? "Never forgets" : duration(halfLife),
+    weight,
+  ]);
+  return bars([...rows, ["Raw forecast", identityWeight, "raw"]], percent);
+}
+
+function facts(model) {
+  const rows = [
+    ["Labels", model.n_observations, count],
+    ["After forgetting", model.effective_observations, count],
+    ["Waiting to mature", model.parameters.maturity_seconds && model.waiting_observations, count],
+    ["Label delay", model.label_delay_seconds, duration],
+    ["Last label", model.last_observed_at, moment],
+  ];
+  return rows
+    .filter(([, value]) => typeof value === "number")
+    .flatMap(([label, value, format]) => [element("dt", "", label), element("dd", "", format(value))]);
+}
+
+function parameters({ method, n_bins, half_life_seconds, decay, maturity_seconds }) {
+  return [
+    method,
+    plural(n_bins, "bin"),
+    half_life_seconds && `half-life ${duration(half_life_seconds)}`,
+    typeof decay === "number" && `decay ${decay}`,
+    maturity_seconds && `maturity ${duration(maturity_seconds)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** Everything about a model but its chart. Takes the reason instead when it cannot be read. */
+export function showModel(name, model, problem) {
+  say("name", name);
+  say("model-problem", problem);
+  say("parameters", model && parameters(model.parameters));
+  byId("model").hidden = !model;
+  if (!model) return;
+
+  showVerdict(model);
+  const recent = model.recent_scores;
+  fill(
+    "scores",
+    recent ? [scoreBars(recent, "log_loss", "Log loss"), scoreBars(recent, "brier", "Brier score")] : [],
+  );
+  fill("warnings", model.warnings.map(({ message }) => element("p", "notice warn", message)));
+  fill("facts", facts(model));
+  const blends = model.identity_weight !== null;
+  byId("blend").hidden = !blends;
+  fill("weights", blends ? weightBars(model) : []);
+}
