@@ -1,0 +1,72 @@
+"""Fixed points on [0, 1], and quick ways to find and interpolate between them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.calibration.labels import Floats
+
+Indices = NDArray[np.intp]
+
+# A chunk's temporary arrays stay in the processor's cache, and no call holds the GIL for long.
+CHUNK_ROWS = 8192
+# Up to here, one binary search costs less than starting the several calls of a table look-up.
+_FEW_ROWS = 400
+
+
+def chunks(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + CHUNK_ROWS) for start in range(0, n_rows, CHUNK_ROWS))
+
+
+class Grid:
+    """Increasing points from 0 to 1, which bound left-closed intervals. 1 falls in the last."""
+
+    def __init__(self, points: Floats) -> None:
+        self.points = points
+        self._inner = points[1:-1]
+        self._ends = np.append(self._inner, np.inf)
+        self._widths = np.diff(points)
+        self._margin = float(points[1])
+
+    def locate(self, forecasts: Floats) -> Indices:
+        """The interval that holds each forecast."""
+        if len(forecasts) <= _FEW_ROWS:
+            return self._inner.searchsorted(forecasts, "right")
+        shift, first_cell, table = self._cells
+        cells = self._odds_bits(forecasts)
+        cells >>= shift
+        cells -= first_cell
+        found = table.take(cells)
+        found += forecasts >= self._ends.take(found)
+        return found
+
+    def interpolate(self, values: Floats, forecasts: Floats) -> Floats:
+        """`np.interp` through a value at each point: the same formula, without its search."""
+        if len(forecasts) <= _FEW_ROWS:
+            return np.interp(forecasts, self.points, values)
+        slopes = (values[1:] - values[:-1]) / self._widths
+        answer = np.empty(len(forecasts))
+        for rows in chunks(len(forecasts)):
+            some, part = forecasts[rows], answer[rows]
+            found = self.locate(some)
+            np.subtract(some, self.points.take(found), out=part)
+            part *= slopes.take(found)
+            part += values.take(found)
+            np.minimum(part, values[-1], out=part)
+        return answer
+
+    def _odds_bits(self, forecasts: Floats) -> NDArray[np.int64]:
+        """A float's bits, read as an integer, rise with it, roughly as its logarithm does."""
+        odds = forecasts + self._margin
+        odds /= (1 + self._margin) - forecasts
+        return odds.view(np.int64)
+
+    @cached_property
+    def _cells(self) -> tuple[int, int, Indices]:
+        """Cells so narrow that none holds two points, and the interval in which each starts."""
+        bits = self._odds_bits(self.points)
+        shift = int(np.diff(bits).min()).bit_length() - 1
+        cells = bits >> shift
+        return shift, int(cells[0]), cells[1:-1].searchsorted(np.arange(cells[0], cells[-1] + 1))

@@ -1,0 +1,1 @@
+"""Replaying logs through calibrators, and comparing the results."""
