@@ -1,9 +1,13 @@
 import { byId } from "./dom.js";
-import { observedRates } from "./figures.js";
+import { observedRates, occupiedBins } from "./figures.js";
 
 const SMALLEST = 1e-6;
-// Less than half a positive is what forgetting leaves of an old one, and has no place on a log axis.
+// What forgetting leaves of an old positive must not stretch a log axis.
 const LEAST_POSITIVES = 0.5;
+const BIN_TEXT =
+  "Forecasts from %{customdata.from:.3~g} to %{customdata.to:.4~g}<br>" +
+  "%{customdata.positives:,.1~f} positive of %{customdata.count:,.1~f}";
+const RATE_TEXT = "Rate %{customdata.rate:.3~g} (%{customdata.low:.3~g} to %{customdata.high:.3~g})";
 
 let plotly;
 
@@ -39,6 +43,7 @@ function axis(title, extra) {
     gridcolor: color("line"),
     zeroline: false,
     automargin: true,
+    ticklabelstandoff: 4,
     // Dragging must scroll the page on a phone.
     fixedrange: true,
     ...extra,
@@ -56,32 +61,63 @@ function probabilityAxis(title, [from, to], log) {
   });
 }
 
-function binTrace(name, bins, x, extra) {
+/** A value beyond a span is drawn at its end: a log axis has no place for 0. */
+const within = ([from, to], value) => Math.min(Math.max(value, from), to);
+
+function observedTrace(rates, xSpan, ySpan) {
+  const y = rates.map(({ rate }) => within(ySpan, rate));
   return {
-    name,
-    x,
-    customdata: bins.map((bin) => [bin.from, bin.to, bin.count, bin.positives, bin.rate, bin.low, bin.high]),
-    hovertemplate:
-      "Forecasts from %{customdata[0]:.3~g} to %{customdata[1]:.4~g}<br>" +
-      "%{customdata[3]:,.1~f} positive of %{customdata[2]:,.1~f}<br>" +
-      "Rate %{customdata[4]:.3~g} (%{customdata[5]:.3~g} to %{customdata[6]:.3~g})<extra></extra>",
-    ...extra,
+    name: "observed",
+    x: rates.map(({ center }) => within(xSpan, center)),
+    y,
+    error_y: {
+      array: rates.map(({ high }, i) => within(ySpan, high) - y[i]),
+      arrayminus: rates.map(({ low }, i) => y[i] - within(ySpan, low)),
+      color: `${color("observed")}80`,
+      thickness: 1.5,
+      width: 0,
+    },
+    mode: "markers",
+    marker: {
+      color: color("observed"),
+      size: 7,
+      symbol: rates.map(({ rate }) => (rate < ySpan[0] ? "triangle-down-open" : "circle")),
+    },
+    customdata: rates,
+    hovertemplate: `${BIN_TEXT}<br>${RATE_TEXT}<extra></extra>`,
+  };
+}
+
+function evidenceTrace(bins, xSpan) {
+  return {
+    name: "evidence",
+    type: "bar",
+    yaxis: "y2",
+    x: bins.map(({ from }) => within(xSpan, from)),
+    y: column(bins, "count"),
+    offset: 0,
+    width: bins.map(({ from, to }) => within(xSpan, to) - within(xSpan, from)),
+    // The outline keeps the narrow bins near 0 and 1 visible.
+    marker: { color: `${color("raw")}55`, line: { color: color("raw"), width: 1 } },
+    customdata: bins,
+    hovertemplate: `${BIN_TEXT}<extra></extra>`,
   };
 }
 
 export function drawChart(model, log) {
-  const bins = observedRates(model.bins);
-  const bounded = bins.filter((bin) => log && bin.positives < LEAST_POSITIVES);
-  const rated = bins.filter((bin) => !bounded.includes(bin));
-  byId("bound").hidden = !bounded.length;
-
-  const xSpan = span(column(bins, "center"), log);
-  // Forecasts of exactly 0 are drawn at the left end of a log axis.
-  const place = (forecast) => Math.min(Math.max(forecast, xSpan[0]), xSpan[1]);
-  const centers = (some) => column(some, "center").map(place);
+  const bins = occupiedBins(model.bins);
+  const rates = observedRates(bins);
   const { probabilities, calibrated } = model.curve;
-  const inView = calibrated.filter((_, i) => probabilities[i] === place(probabilities[i]));
-  const ySpan = span([...xSpan.slice(1), ...inView, ...column(rated, "rate"), ...column(bounded, "high")], log);
+  const xSpan = span(column(rates, "center"), log);
+  const ySpan = span(
+    [
+      xSpan[1],
+      ...calibrated.filter((_, i) => probabilities[i] === within(xSpan, probabilities[i])),
+      ...column(rates.filter(({ positives }) => positives >= LEAST_POSITIVES), "rate"),
+    ],
+    log,
+  );
+  byId("off-scale").hidden = rates.every(({ rate }) => rate >= ySpan[0]);
 
   const traces = [
     {
@@ -92,23 +128,6 @@ export function drawChart(model, log) {
       line: { color: color("raw"), width: 1.5, dash: "dash" },
       hoverinfo: "skip",
     },
-    binTrace("observed", rated, centers(rated), {
-      y: column(rated, "rate"),
-      error_y: {
-        array: rated.map((bin) => bin.high - bin.rate),
-        arrayminus: rated.map((bin) => bin.rate - bin.low),
-        color: `${color("observed")}80`,
-        thickness: 1.5,
-        width: 0,
-      },
-      mode: "markers",
-      marker: { color: color("observed"), size: 7 },
-    }),
-    binTrace("bounded", bounded, centers(bounded), {
-      y: column(bounded, "high"),
-      mode: "markers",
-      marker: { color: color("observed"), size: 8, symbol: "triangle-down-open" },
-    }),
     {
       name: "calibrated",
       x: probabilities,
@@ -117,15 +136,8 @@ export function drawChart(model, log) {
       line: { color: color("calibrated"), width: 2.5, simplify: false },
       hovertemplate: "%{x:.3~g} becomes %{y:.3~g}<extra></extra>",
     },
-    binTrace("evidence", bins, column(bins, "from").map(place), {
-      type: "bar",
-      yaxis: "y2",
-      y: column(bins, "count"),
-      offset: 0,
-      width: bins.map((bin) => place(bin.to) - place(bin.from)),
-      // The outline keeps the narrow bins near 0 and 1 visible.
-      marker: { color: `${color("raw")}55`, line: { color: color("raw"), width: 1 } },
-    }),
+    observedTrace(rates, xSpan, ySpan),
+    evidenceTrace(bins, xSpan),
   ];
   const layout = {
     margin: { t: 6, r: 8, b: 36, l: 44 },

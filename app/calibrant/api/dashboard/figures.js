@@ -5,8 +5,8 @@ const MARGIN = 0.01;
 const FEWEST_LABELS = 100;
 const RARE_RATE = 0.05;
 const Z = 1.96;
-// A bin whose labels have faded below this says nothing.
-const LEAST_EVIDENCE = 0.5;
+const LABELS_A_POINT = 20;
+const MOST_POINTS = 200;
 
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -23,22 +23,41 @@ export function verdict(model) {
 
 export const isRare = ({ counts, positives }) => sum(positives) < RARE_RATE * sum(counts);
 
-/** Each bin with evidence, with Wilson's 95% interval for its rate, which holds near 0 and 1. */
-export function observedRates({ edges, centers, counts, positives }) {
-  return counts.flatMap((n, i) => {
-    if (n < LEAST_EVIDENCE) return [];
-    const rate = positives[i] / n;
-    const middle = (positives[i] + Z ** 2 / 2) / (n + Z ** 2);
-    const half = (Z * Math.sqrt(n * rate * (1 - rate) + Z ** 2 / 4)) / (n + Z ** 2);
-    return {
-      from: edges[i],
-      to: edges[i + 1],
-      center: centers[i],
-      count: n,
-      positives: positives[i],
-      rate,
-      low: Math.max(0, middle - half),
-      high: Math.min(1, middle + half),
-    };
-  });
+export const occupiedBins = ({ edges, centers, counts, positives }) =>
+  counts
+    .map((count, i) => ({ from: edges[i], to: edges[i + 1], center: centers[i], count, positives: positives[i] }))
+    .filter((bin) => bin.count > 0);
+
+function join(left, right) {
+  const count = left.count + right.count;
+  return {
+    from: left.from,
+    to: right.to,
+    center: left.center + (right.center - left.center) * (right.count / count),
+    count,
+    positives: left.positives + right.positives,
+  };
 }
+
+/** Joins neighbours until each has enough labels: a rate from one or two is 0, 1/2 or 1. */
+function pool(bins) {
+  const total = sum(bins.map((bin) => bin.count));
+  const enough = Math.max(
+    Math.min(LABELS_A_POINT, total / 3),
+    bins.length > MOST_POINTS ? total / MOST_POINTS : 0,
+  );
+  const pooled = [];
+  for (const bin of bins) pooled.push(pooled.at(-1)?.count < enough ? join(pooled.pop(), bin) : bin);
+  if (pooled.at(-1)?.count < enough) pooled.push(join(...pooled.splice(-2)));
+  return pooled;
+}
+
+/** Rates with Wilson's 95% interval, which holds near 0 and 1. */
+export const observedRates = (bins) =>
+  pool(bins).map((bin) => {
+    const { count, positives } = bin;
+    const rate = positives / count;
+    const middle = (positives + Z ** 2 / 2) / (count + Z ** 2);
+    const half = (Z * Math.sqrt(positives * (1 - rate) + Z ** 2 / 4)) / (count + Z ** 2);
+    return { ...bin, rate, low: Math.max(0, middle - half), high: Math.min(1, middle + half) };
+  });

@@ -3,13 +3,12 @@ const formatter = (options) => new Intl.NumberFormat("en", options).format;
 export const count = formatter({ maximumFractionDigits: 0 });
 export const compact = formatter({ notation: "compact" });
 export const score = formatter({ minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
-export const percent = formatter({ style: "percent", maximumFractionDigits: 1 });
-export const signedPercent = (share) =>
-  `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`.replace(/^.0%$/, "0%");
+export const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
+const signed = formatter({ style: "percent", minimumFractionDigits: 1, signDisplay: "exceptZero" });
+export const signedPercent = (share) => signed(share).replace("-", "−");
 
-const twoDigits = formatter({ maximumSignificantDigits: 2, roundingPriority: "morePrecision", maximumFractionDigits: 0 });
-
-export const plural = (n, noun, format = count) => `${format(n)} ${noun}${format(n) === "1" ? "" : "s"}`;
+export const plural = (n, noun, format = count) =>
+  `${format(n)} ${noun}${format(n) === "1" ? "" : "s"}`;
 
 const UNITS = [
   ["year", 365.25 * 86400],
@@ -21,7 +20,8 @@ const UNITS = [
 
 export function duration(seconds) {
   const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? UNITS.at(-1);
-  return plural(seconds / size, unit, twoDigits);
+  const n = seconds / size;
+  return plural(n, unit, n < 10 ? formatter({ maximumFractionDigits: 1 }) : count);
 }
 
 export const moment = (seconds) =>

@@ -13,7 +13,7 @@ const HEADLINES = {
 function comparison(scores) {
   const share = change(scores);
   const size = percent(Math.abs(share));
-  return size === "0%" ? "the same as raw" : `${size} ${share < 0 ? "lower" : "higher"} than raw`;
+  return size === percent(0) ? "the same as raw" : `${size} ${share < 0 ? "lower" : "higher"} than raw`;
 }
 
 function showVerdict(model) {
