@@ -1,6 +1,11 @@
 """Every error that Calibrant raises on purpose. Each message names the cause and the cure."""
 
-import pydantic
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class CalibrantError(Exception):
@@ -58,9 +63,21 @@ class OutcomeUnknown(Unavailable):
     """A write may or may not be stored. A retry with the same key or offsets settles it."""
 
 
-def explain(error: pydantic.ValidationError) -> InvalidInput:
+class AccessDenied(CalibrantError):
+    """The server wants a token, or one with a wider scope."""
+
+
+def problem_type(kind: type[Exception]) -> str:
+    """The name of an error on the wire: urn:calibrant:unknown-model."""
+    return "urn:calibrant:" + re.sub("(?<=.)(?=[A-Z])", "-", kind.__name__).lower()
+
+
+def explain(error: "ValidationError") -> InvalidInput:
     """Reduce pydantic's report to its first finding, without the input that it would echo."""
-    first = error.errors(include_url=False, include_input=False)[0]
+    return explain_finding(error.errors(include_url=False, include_input=False)[0])
+
+
+def explain_finding(first: Mapping[str, Any]) -> InvalidInput:
     cause = first.get("ctx", {}).get("error")
     if isinstance(cause, InvalidInput):
         return cause

@@ -1,0 +1,1 @@
+"""HTTP: schemas, routes, problems and access."""

@@ -1,0 +1,59 @@
+"""The application, put together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from calibrant.api import models, openapi, operations, pages, state
+from calibrant.api.bodies import Bodies
+from calibrant.api.gateway import Gateway
+from calibrant.api.problems import problem
+from calibrant.errors import CalibrantError
+from calibrant.service import Service
+from calibrant.settings import Settings
+
+log = structlog.get_logger()
+
+
+def make_app(settings: Settings) -> Gateway:
+    service, bodies = Service(settings), Bodies(settings.max_body_bytes)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await service.open()
+        yield
+        await service.close()
+        log.info("stopped")
+
+    async def answer_problem(_: Request, error: Exception) -> Response:
+        return problem(error)
+
+    expected = (CalibrantError, HTTPException, RequestValidationError, ClientDisconnect)
+    app = FastAPIOffline(
+        title="Calibrant",
+        summary="Keeps a classifier's probabilities true while the world drifts.",
+        version=version("calibrant"),
+        redoc_url=None,
+        static_url="/assets/docs",
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        exception_handlers=dict.fromkeys((*expected, Exception), answer_problem),
+    )
+    app.state.service, app.state.bodies = service, bodies
+    for module in (models, state, operations, pages):
+        app.include_router(module.router)
+    app.mount("/assets", StaticFiles(directory=pages.FOLDER))
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+    return Gateway(app, service, bodies)

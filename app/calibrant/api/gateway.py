@@ -1,0 +1,83 @@
+"""The outermost layer, in plain ASGI: access, timing, and the short cut to the two hot routes."""
+
+from functools import cache
+from time import perf_counter
+
+from prometheus_client import Histogram
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from calibrant.api import hot
+from calibrant.api.access import Access
+from calibrant.api.bodies import Bodies
+from calibrant.api.problems import problem
+from calibrant.service import Service, metrics
+
+HOT_ROUTES = {"/calibrate": hot.calibrate, "/labels": hot.learn}
+_CHUNK_BYTES = 2**20
+
+
+class Gateway:
+    def __init__(self, app: ASGIApp, service: Service, bodies: Bodies) -> None:
+        self.app = app
+        self._service = service
+        self._bodies = bodies
+        self._access = Access(service.settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        started = perf_counter()
+        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
+        handler, status, release = HOT_ROUTES.get(path), 200, None
+        try:
+            self._access.check(method, path, headers)
+            if handler is None:
+                status = await self._forward(scope, receive, send)
+            elif method != "POST":
+                raise HTTPException(405, "use POST", {"Allow": "POST"})
+            else:
+                body, release = await self._bodies.read(headers, receive)
+                reply, described = await handler(
+                    self._service, headers, scope["query_string"], body
+                )
+                described.append((b"content-length", b"%d" % len(reply)))
+                await send({"type": "http.response.start", "status": 200, "headers": described})
+                if len(reply) > _CHUNK_BYTES:
+                    await _send_in_chunks(memoryview(reply), send)
+                else:
+                    await send({"type": "http.response.body", "body": reply})
+        except Exception as error:
+            if scope.get("answered"):
+                raise
+            response = problem(error)
+            status = response.status_code
+            await response(scope, receive, send)
+        finally:
+            if release is not None:
+                release()
+        # The template, not the path: a caller must not be able to make up series.
+        route = path if handler else getattr(scope.get("route"), "path", "(other)")
+        _timer(route, status).observe(perf_counter() - started)
+
+    async def _forward(self, scope: Scope, receive: Receive, send: Send) -> int:
+        async def note_status(message: Message) -> None:
+            scope.setdefault("answered", message.get("status"))
+            await send(message)
+
+        await self.app(scope, receive, note_status)
+        return int(scope["answered"])
+
+
+async def _send_in_chunks(reply: memoryview, send: Send) -> None:
+    """Each send waits for the last to drain, so a slow reader's answer keeps holding its room."""
+    for start in range(0, len(reply), _CHUNK_BYTES):
+        chunk = reply[start : start + _CHUNK_BYTES]
+        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    await send({"type": "http.response.body"})
+
+
+@cache
+def _timer(route: str, status: int) -> Histogram:
+    return metrics.request_seconds.labels(route, status)

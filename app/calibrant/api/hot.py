@@ -1,0 +1,128 @@
+"""POST /calibrate and POST /labels. They bypass FastAPI, which would cost more than they do."""
+
+import asyncio
+from functools import partial
+from urllib.parse import parse_qsl
+
+import numpy as np
+import orjson
+from pydantic import ValidationError
+
+from calibrant.api.access import Headers
+from calibrant.api.bodies import BINARY, JSON, SMALL_BYTES, Schema, media_type, parse
+from calibrant.api.schemas import CalibrateQuery, CalibrateRequest, LabelsQuery, LabelsRequest
+from calibrant.calibration.labels import Floats, Labels, check_forecasts, check_labels
+from calibrant.calibration.timestamps import to_seconds
+from calibrant.errors import InvalidInput, explain
+from calibrant.service import Service
+from calibrant.service.group import LabelRequest
+from calibrant.service.limits import INLINE_ROWS, check_rows
+from calibrant.service.offsets import check_offsets
+
+Reply = tuple[bytes | memoryview, list[tuple[bytes, bytes]]]
+
+_JSON_TYPE = (b"content-type", JSON.encode())
+_BINARY_TYPE = (b"content-type", BINARY.encode())
+_MAX_KEY_BYTES = 255
+
+
+async def calibrate(service: Service, headers: Headers, query: bytes, body: bytes) -> Reply:
+    request: CalibrateQuery
+    if binary := _is_binary(headers):
+        request = _parse_query(CalibrateQuery, query)
+        forecasts = check_forecasts(_rows(service, body, 1)[:, 0])
+    else:
+        request = _parse_json(service, CalibrateRequest, query, body, n_columns=1)
+        forecasts = check_forecasts(request.probabilities)
+        request.probabilities.clear()
+    time = request.current_time
+    values, status, as_of = await service.predictions.calibrate(
+        request.model, forecasts, None if time is None else to_seconds(time, "current_time")
+    )
+    as_of = _whole(as_of)
+    if binary:
+        described = [_BINARY_TYPE, (b"calibrant-status", status.encode())]
+        if as_of is not None:
+            described.append((b"calibrant-as-of", orjson.dumps(as_of)))
+        return values.astype("<f8", copy=False).data.cast("B"), described
+    answer = {"model": request.model, "calibrated": values, "status": status, "as_of": as_of}
+    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), [_JSON_TYPE]
+
+
+async def learn(service: Service, headers: Headers, query: bytes, body: bytes) -> Reply:
+    key = headers.get(b"idempotency-key")
+    if key is not None and not 0 < len(key) <= _MAX_KEY_BYTES:
+        raise InvalidInput(f"must have 1 to {_MAX_KEY_BYTES} characters", "Idempotency-Key")
+    request: LabelsQuery | LabelsRequest
+    if _is_binary(headers):
+        request = _parse_query(LabelsQuery, query)
+        rows = _rows(service, body, 4 if request.weighted else 3)
+        check = partial(_binary_labels, rows, request)
+        labels = await asyncio.to_thread(check) if len(rows) > INLINE_ROWS else check()
+    else:
+        request = _parse_json(service, LabelsRequest, query, body, n_columns=5)
+        labels = check_labels(
+            request.probabilities,
+            request.outcomes,
+            request.prediction_times,
+            request.observed_at,
+            request.weights,
+            request.retract,
+        )
+    model, source = request.model, request.source
+    offsets = check_offsets(source, request.offsets, len(labels))
+    # Its lists take four times the memory of the arrays.
+    del request
+    answer = await service.labels.learn(model, LabelRequest(labels, source, offsets, key))
+    answer["last_observed_at"] = _whole(answer["last_observed_at"])
+    return orjson.dumps(answer), [_JSON_TYPE]
+
+
+def _is_binary(headers: Headers) -> bool:
+    usual = headers.get(b"content-type") == _JSON_TYPE[1]
+    return not usual and media_type(headers, JSON, BINARY) == BINARY
+
+
+def _parse_json(
+    service: Service, schema: type[Schema], query: bytes, body: bytes, n_columns: int
+) -> Schema:
+    if query:
+        raise InvalidInput("query parameters go with a binary body; put these fields in the JSON")
+    if len(body) > SMALL_BYTES:
+        # Parsing "0,0,0" takes twenty times its size, so far too many rows are refused unparsed.
+        check_rows((body.count(b",") - 1000) // n_columns, service.settings)
+    return parse(schema, body)
+
+
+def _parse_query(schema: type[Schema], query: bytes) -> Schema:
+    pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise InvalidInput("a query parameter is repeated; of offsets, send only the first")
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise explain(error) from None
+
+
+def _rows(service: Service, body: bytes, n_columns: int) -> Floats:
+    n_rows, extra = divmod(len(body), 8 * n_columns)
+    if extra:
+        problem = f"the body has {len(body):,} bytes, which is not whole rows of {8 * n_columns}"
+        raise InvalidInput(f"{problem}; send {n_columns} little-endian float64 a row")
+    check_rows(n_rows, service.settings)
+    return np.frombuffer(body, "<f8").reshape(n_rows, n_columns)
+
+
+def _binary_labels(rows: Floats, request: LabelsQuery) -> Labels:
+    # A row has no other way to say "no time", which a decay model allows.
+    times = None if np.isnan(rows[:, 2]).all() else rows[:, 2]
+    weights = rows[:, 3] if request.weighted else None
+    return check_labels(
+        rows[:, 0], rows[:, 1], times, request.observed_at, weights, request.retract
+    )
+
+
+def _whole(seconds: float | None) -> float | None:
+    """Whole seconds go back as they came, without a decimal point."""
+    return int(seconds) if seconds is not None and seconds % 1 == 0 else seconds

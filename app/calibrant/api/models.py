@@ -1,0 +1,63 @@
+"""The /models routes."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from calibrant.api import schemas
+from calibrant.api.bodies import parse
+from calibrant.api.context import CurrentService, json_response, read_json
+from calibrant.api.openapi import json_body, problems
+from calibrant.calibration.parameters import Parameters
+from calibrant.service.catalog import report
+
+router = APIRouter(tags=["models"])
+
+
+class Paging(schemas.Query):
+    search: str = Field("", max_length=128, description="Only names that hold this, in any case.")
+    after: str = Field("", max_length=128, description="The `next` of the page before.")
+    limit: int = Field(100, ge=1, le=1000)
+
+
+@router.get("/models", response_model=schemas.ModelPage, responses=problems())
+async def list_models(service: CurrentService, paging: Annotated[Paging, Query()]) -> Response:
+    """The models, in the order of their names."""
+    models: list[dict[str, Any]] = []
+    async for name, state in service.catalog.walk(paging.after, paging.search):
+        if len(models) == paging.limit:
+            return json_response({"models": models, "next": models[-1]["model"]})
+        models.append(report(name, state))
+    return json_response({"models": models, "next": None})
+
+
+@router.get(
+    "/models/{model}", response_model=schemas.ModelDescription, responses=problems(404, 409)
+)
+async def describe_model(service: CurrentService, model: schemas.Name) -> Response:
+    """A model's parameters, evidence, curve and scores."""
+    return json_response(report(model, await service.catalog.load(model), detailed=True))
+
+
+@router.put(
+    "/models/{model}",
+    response_model=schemas.ModelSummary,
+    responses={201: {"model": schemas.ModelSummary}} | problems(400, 404, 409, 413, 415),
+    openapi_extra=json_body(
+        Parameters, {"method": "isotonic", "n_bins": 20, "half_life_seconds": 86400}
+    ),
+)
+async def configure_model(
+    service: CurrentService, model: schemas.Name, request: Request
+) -> Response:
+    """Create a model. Once it holds labels, only `maturity_seconds` may change."""
+    parameters = parse(Parameters, await read_json(request) or b"{}")
+    state, created = await service.catalog.create(model, parameters)
+    return json_response(report(model, state), 201 if created else 200)
+
+
+@router.delete("/models/{model}", status_code=204, responses=problems(404, 409))
+async def delete_model(service: CurrentService, model: schemas.Name) -> None:
+    """Remove a model with its parameters, offsets and idempotency keys."""
+    await service.catalog.delete(model)

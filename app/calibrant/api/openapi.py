@@ -1,0 +1,119 @@
+"""The parts of the OpenAPI document that FastAPI cannot see, from the same pydantic models."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from calibrant.api import schemas
+from calibrant.api.access import required_scope
+from calibrant.api.bodies import BINARY, JSON
+from calibrant.api.problems import MEDIA_TYPE
+from calibrant.calibration.parameters import Parameters
+from calibrant.calibration.snapshot import Snapshot
+
+Document = dict[str, Any]
+
+BYTES = {"schema": {"type": "string", "format": "binary"}}
+_REFERENCE = "#/components/schemas/{model}"
+_PARSED_BY_HAND: list[type[BaseModel]] = [
+    Parameters,
+    Snapshot,
+    schemas.CalibrateRequest,
+    schemas.CalibrateAnswer,
+    schemas.LabelsRequest,
+    schemas.LabelsAnswer,
+    schemas.Problem,
+]
+
+
+def problems(*statuses: int) -> dict[int | str, Document]:
+    content = {MEDIA_TYPE: _content(schemas.Problem)}
+    return {
+        str(status): {"description": HTTPStatus(status).phrase, "content": content}
+        for status in sorted({401, 403, 422, 503, *statuses})
+    }
+
+
+def json_body(
+    schema: type[BaseModel], example: Document, other_type: str | None = None
+) -> Document:
+    content = {JSON: _content(schema) | {"example": example}}
+    return {
+        "requestBody": {
+            "required": True,
+            "content": content | ({other_type: BYTES} if other_type else {}),
+        }
+    }
+
+
+def describe(app: FastAPI) -> Document:
+    document = get_openapi(
+        title=app.title, version=app.version, summary=app.summary, routes=app.routes
+    )
+    document["paths"] = _hot_paths() | document["paths"]
+    _, definitions = models_json_schema(
+        [(model, "validation") for model in _PARSED_BY_HAND], ref_template=_REFERENCE
+    )
+    components = document["components"]
+    components["schemas"] = dict(sorted((components["schemas"] | definitions["$defs"]).items()))
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if scope := required_scope(method.upper(), path):
+                operation["security"] = [{"token": []}, {}]
+                operation["description"] += f"\n\nToken scope: {scope.name.lower()}."
+    return document
+
+
+def _content(schema: type[BaseModel]) -> Document:
+    return {"schema": {"$ref": _REFERENCE.format(model=schema.__name__)}}
+
+
+def _hot_paths() -> Document:
+    rows = {"model": "fraud", "probabilities": [0.02, 0.9]}
+    calibrate = _hot_operation(
+        "calibrate",
+        "Calibrate forecasts. Nothing is stored.\n\nA binary body is little-endian float64, with "
+        "`model` and `current_time` as query parameters. So is its answer, with the headers "
+        "`Calibrant-Status` and `Calibrant-As-Of`.",
+        json_body(schemas.CalibrateRequest, rows | {"current_time": 1767225600}, BINARY),
+        {JSON: _content(schemas.CalibrateAnswer), BINARY: BYTES},
+    )
+    outcomes = {
+        "outcomes": [0, 1],
+        "prediction_times": [1767139200, 1767142800],
+        "observed_at": 1767225600,
+    }
+    labels = _hot_operation(
+        "labels",
+        "Learn outcomes, all or none. A 200 means that they are stored.\n\nA binary body is "
+        "little-endian float64: rows of probability, outcome, prediction time and, with "
+        "`weighted=true`, weight. The other fields are then query parameters.",
+        json_body(schemas.LabelsRequest, rows | outcomes, BINARY),
+        {JSON: _content(schemas.LabelsAnswer)},
+    )
+    labels["parameters"] = [
+        {
+            "name": "Idempotency-Key",
+            "in": "header",
+            "description": "The same key and body return the first answer, and count once.",
+            "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+        }
+    ]
+    return {"/calibrate": {"post": calibrate}, "/labels": {"post": labels}}
+
+
+def _hot_operation(name: str, description: str, body: Document, answer: Document) -> Document:
+    success: dict[int | str, Document] = {"200": {"description": "OK", "content": answer}}
+    return {
+        "tags": ["forecasts"],
+        "summary": name.title(),
+        "operationId": name,
+        "description": description,
+        **body,
+        "responses": success | problems(400, 404, 408, 409, 413, 415),
+    }

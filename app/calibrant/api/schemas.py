@@ -1,0 +1,185 @@
+"""The bodies of requests and answers.
+
+Ranges are published here but enforced in `calibration.labels`, on arrays, so that JSON, binary
+and Python callers meet the same rules in the same words.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+from pydantic_core import core_schema
+
+from calibrant.calibration.diagnostics import Description, Summary
+from calibrant.calibration.labels import MAX_WEIGHT
+from calibrant.calibration.timestamps import MAX_SECONDS
+from calibrant.service.offsets import MAX_OFFSET
+from calibrant.service.predictions import Status
+
+
+def _first_match(problem: str) -> GetPydanticSchema:
+    """Makes a union stop at the first member that fits, and report one error instead of many."""
+    return GetPydanticSchema(
+        lambda source, handler: core_schema.union_schema(
+            handler(source)["choices"],
+            mode="left_to_right",
+            custom_error_type="wrong_type",
+            custom_error_message=problem,
+        )
+    )
+
+
+def _published(**schema: Any) -> WithJsonSchema:
+    return WithJsonSchema({"type": "number"} | schema)
+
+
+_ROWS = Field(fail_fast=True, json_schema_extra={"minItems": 1})
+_A_TIME = "seconds, or an RFC 3339 time with an offset"
+
+Name = Annotated[
+    str,
+    Field(
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$",
+        description="Stands for one trained classifier; use a new name after a retrain.",
+        examples=["fraud"],
+    ),
+]
+Time = Annotated[
+    Annotated[float, _published(exclusiveMinimum=-MAX_SECONDS, exclusiveMaximum=MAX_SECONDS)]
+    | Annotated[str, _published(type="string", format="date-time")],
+    _first_match(f"must be {_A_TIME}"),
+]
+Times = Annotated[
+    Annotated[list[Time], _ROWS] | Time,
+    _first_match(f"must be {_A_TIME}: one for all rows, or a list with one a row"),
+]
+Forecasts = Annotated[
+    list[Annotated[float, _published(minimum=0, maximum=1)]],
+    _ROWS,
+    Field(description="The classifier's raw forecasts, never the calibrated ones."),
+]
+Outcome = Annotated[
+    Annotated[float, _published(enum=[0, 1])] | bool, _first_match("must be 0, 1, false or true")
+]
+Weights = Annotated[list[Annotated[float, _published(minimum=0, maximum=MAX_WEIGHT)]], _ROWS]
+Offset = Annotated[int, Field(ge=0, le=MAX_OFFSET)]
+Offsets = Annotated[
+    Offset | Annotated[list[Offset], Field(min_length=1, fail_fast=True)],
+    _first_match("must be a whole number from 0, or a list with one a row"),
+]
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class CalibrateQuery(Query):
+    model: Name
+    current_time: Time | None = Field(
+        None, description="Ages the evidence to this time; by default, the model's clock."
+    )
+
+
+class CalibrateRequest(CalibrateQuery):
+    model_config = ConfigDict(strict=True)
+
+    probabilities: Forecasts
+
+
+class _LabelFields(Query):
+    model: Name
+    observed_at: Time | None = Field(
+        None, description="When the outcomes were known; by default, the latest prediction time."
+    )
+    source: str | None = Field(
+        None, min_length=1, max_length=256, description="Whose offsets these are: topic:partition."
+    )
+    offsets: Offsets | None = Field(
+        None, description="Increasing, one a row, or only the first of a consecutive run."
+    )
+    retract: bool = Field(False, description="Takes back rows that were sent earlier.")
+
+
+class LabelsQuery(_LabelFields):
+    weighted: bool = Field(False, description="Each binary row ends with a weight.")
+
+
+class LabelsRequest(_LabelFields):
+    model_config = ConfigDict(strict=True)
+
+    probabilities: Forecasts
+    outcomes: Annotated[list[Outcome], _ROWS]
+    prediction_times: Times | None = Field(
+        None, description="When each forecast was made. Only a decay model does without."
+    )
+    weights: Weights | None = Field(
+        None, description="If you keep one negative in k, give it weight k."
+    )
+
+
+class CalibrateAnswer(BaseModel):
+    model: str
+    calibrated: list[float]
+    status: Status = Field(
+        description="cold: nothing learned yet, so the input comes back. "
+        "stale: the store is unreachable, and this is from the last state seen."
+    )
+    as_of: float | None = Field(description="The time that was used.")
+
+
+class Advice(BaseModel):
+    code: Literal["uneven_labels", "labels_too_late", "clock_ahead"]
+    message: str
+
+
+class LabelsAnswer(BaseModel):
+    model: str
+    accepted: int = Field(description="Rows learned, or taken back by a retraction.")
+    duplicates: int = Field(description="Rows skipped for their offsets.")
+    n_observations: int
+    last_observed_at: float | None = Field(description="The model's clock.")
+    replayed: bool = Field(description="This is the first answer to the same Idempotency-Key.")
+    warnings: list[Advice]
+
+
+class ModelSummary(Summary):
+    model: str
+
+
+class ModelDescription(Description):
+    model: str
+
+
+class UnreadableModel(BaseModel):
+    model: str
+    error: str
+
+
+class ModelPage(BaseModel):
+    models: list[ModelSummary | UnreadableModel]
+    next: str | None = Field(description="Send as `after` for the next page; null on the last.")
+
+
+class ModelRestored(BaseModel):
+    model: str
+    n_observations: int
+    replaced: ModelSummary | UnreadableModel | None = Field(description="What was there before.")
+
+
+class StoreRestored(BaseModel):
+    restored: int = Field(description="The models in the backup.")
+    replaced: int = Field(description="How many of them existed before.")
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"]
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the cure.")
+    field: str | None = None
+    row: int | None = Field(None, description="Counts from 0.")

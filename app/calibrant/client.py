@@ -1,0 +1,270 @@
+"""Calling a Calibrant server from Python."""
+
+import random
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx2
+import numpy as np
+import orjson
+
+from calibrant import errors
+from calibrant.calibration.labels import Floats, check_forecasts, check_labels
+from calibrant.calibration.timestamps import Timestamp, to_seconds
+
+Document = dict[str, Any]
+
+_JSON = {"Content-Type": "application/json"}
+_BINARY = {"Content-Type": "application/octet-stream"}
+_ERRORS = {
+    errors.problem_type(kind): kind
+    for kind in vars(errors).values()
+    if isinstance(kind, type) and issubclass(kind, errors.CalibrantError)
+}
+_ERRORS_BY_STATUS = dict.fromkeys((401, 403), errors.AccessDenied) | dict.fromkeys(
+    (408, 429, 502, 503, 504), errors.Unavailable
+)
+_MAX_ROWS = 1_000_000
+# Below this, building a query string costs more than JSON does.
+_BINARY_ROWS = 100
+
+
+class Client:
+    """Arrays in and out, with retries that never count a label twice.
+
+    It raises the classes of `calibrant.errors`. A request that is safe to repeat is retried for
+    `retry_seconds` while the server or its store is unavailable. Threads may share a client.
+
+        with Client("http://127.0.0.1:8000") as client:
+            client.update("fraud", [0.02, 0.9], [0, 1], prediction_times=1767139200)
+            client.calibrate("fraud", [0.5])
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        token: str | None = None,
+        *,
+        timeout_seconds: float = 60,
+        retry_seconds: float = 30,
+    ) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise errors.InvalidInput("must start with http:// or https://", "url")
+        if token and not (token.isascii() and token.strip().isprintable()):
+            raise errors.InvalidInput("must be printable ASCII", "token")
+        self._retry_seconds = retry_seconds
+        headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        try:
+            self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout_seconds)
+        except httpx2.InvalidURL:
+            raise errors.InvalidInput("is not a valid URL", "url") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def calibrate(
+        self, model: str, probabilities: Any, current_time: Timestamp | None = None
+    ) -> Floats:
+        """The calibrated forecasts. More than a request may hold are sent in several."""
+        forecasts = check_forecasts(probabilities)
+        fields: Document = {"model": model}
+        if current_time is not None:
+            fields["current_time"] = to_seconds(current_time, "current_time")
+        if len(forecasts) < _BINARY_ROWS:
+            body = orjson.dumps(fields | {"probabilities": forecasts.tolist()})
+            return np.array(self._json("POST", "/calibrate", body)["calibrated"], np.float64)
+        answers = (
+            self._send("POST", "/calibrate", _float64(part), _BINARY, fields).content
+            for part in np.split(forecasts, range(_MAX_ROWS, len(forecasts), _MAX_ROWS))
+        )
+        return np.concatenate([np.frombuffer(answer, "<f8") for answer in answers])
+
+    def update(
+        self,
+        model: str,
+        probabilities: Any,
+        outcomes: Any,
+        prediction_times: Any = None,
+        observed_at: Timestamp | None = None,
+        weights: Any = None,
+        retract: bool = False,
+        source: str | None = None,
+        offsets: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Document:
+        """Send labels, all or none, and return the server's answer.
+
+        The key is new for each call unless you pass one. Do so, or pass offsets, if your own
+        program may make the same call again: after a crash, or after OutcomeUnknown.
+        """
+        labels = check_labels(
+            probabilities, outcomes, prediction_times, observed_at, weights, retract
+        )
+        given = {
+            "observed_at": labels.observed_at,
+            "source": source,
+            "offsets": _runs(offsets, len(labels)),
+        }
+        fields = {name: value for name, value in given.items() if value is not None}
+        fields |= {"model": model, "retract": retract}
+        key = {"Idempotency-Key": idempotency_key or secrets.token_urlsafe(16)}
+        columns = labels.columns[: 3 if weights is None else 4]
+
+        if len(labels) < _BINARY_ROWS or isinstance(fields.get("offsets"), list):
+            names = ("probabilities", "outcomes", "prediction_times", "weights")
+            fields |= dict(zip(names, columns, strict=False))
+            if not labels.timed:
+                del fields["prediction_times"]
+            body = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+            return _parse(self._send("POST", "/labels", body, _JSON | key))
+        if not labels.timed:
+            columns[2] = np.nan
+        fields["weighted"] = weights is not None
+        return _parse(self._send("POST", "/labels", _float64(columns.T), _BINARY | key, fields))
+
+    def create(self, model: str, **parameters: Any) -> Document:
+        body = orjson.dumps(parameters, option=orjson.OPT_SERIALIZE_NUMPY)
+        return self._json("PUT", _path(model), body)
+
+    def describe(self, model: str) -> Document:
+        return self._json("GET", _path(model))
+
+    def models(self, search: str = "") -> Iterator[Document]:
+        """A summary of each model whose name holds `search`."""
+        after = ""
+        while after is not None:
+            page = self._json("GET", "/models", search=search, after=after, limit=1000)
+            yield from page["models"]
+            after = page["next"]
+
+    def snapshot(self, model: str) -> Document:
+        return self._json("GET", "/state", model=model)
+
+    # These three are not retried: a second go could wipe out labels that came after the first.
+
+    def restore(self, model: str, snapshot: Document) -> Document:
+        body = orjson.dumps(snapshot)
+        return _parse(self._send("PUT", "/state", body, _JSON, {"model": model}, retry=False))
+
+    def reset(self, model: str) -> Document:
+        return _parse(self._send("DELETE", "/state", query={"model": model}, retry=False))
+
+    def delete(self, model: str) -> None:
+        self._send("DELETE", _path(model), retry=False)
+
+    def backup(self) -> Iterator[bytes]:
+        """Every model, as chunks of NDJSON. Raises if the stream breaks off."""
+        with self._reaching(), self._http.stream("GET", "/state") as response:
+            if not response.is_success:
+                response.read()
+                raise _error(response)
+            yield from response.iter_bytes()
+
+    def restore_backup(self, chunks: Iterable[bytes], force: bool = False) -> Document:
+        """Restore what `backup` gave. The server answers once it has stored every model."""
+        with self._reaching():
+            response = self._http.put(
+                "/state",
+                content=chunks,
+                headers={"Content-Type": "application/x-ndjson"},
+                params={"force": force},
+                timeout=httpx2.Timeout(self._http.timeout.write, read=None),
+            )
+        if not response.is_success:
+            raise _error(response)
+        return _parse(response)
+
+    def _json(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Document:
+        return _parse(self._send(method, path, body, _JSON, query or None))
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
+        query: Document | None = None,
+        retry: bool = True,
+    ) -> httpx2.Response:
+        deadline = time.monotonic() + (self._retry_seconds if retry else 0)
+        pause, in_doubt = 0.05, False
+        while True:
+            try:
+                with self._reaching():
+                    response = self._http.request(
+                        method, path, content=body, headers=headers, params=query
+                    )
+                if response.is_success:
+                    return response
+                raise _error(response)
+            except errors.Unavailable as error:
+                in_doubt |= isinstance(error, errors.OutcomeUnknown)
+                if time.monotonic() + pause > deadline:
+                    changes = method != "GET" and path != "/calibrate"
+                    kind = errors.OutcomeUnknown if in_doubt and changes else errors.Unavailable
+                    raise kind(str(error)) from None
+            time.sleep(random.uniform(pause / 2, pause))
+            pause = min(2 * pause, 1)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx2.TransportError as error:
+            server = self._http.base_url.netloc.decode()
+            if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+                cure = "is `calibrant serve` running there?"
+                raise errors.Unavailable(f"cannot reach {server}: {error}; {cure}") from None
+            raise errors.OutcomeUnknown(f"the connection to {server} broke: {error}") from None
+
+
+def _path(model: str) -> str:
+    return "/models/" + quote(model, safe="").replace(".", "%2E")
+
+
+def _float64(values: Floats) -> bytes:
+    return values.astype("<f8", copy=False).tobytes()
+
+
+def _runs(offsets: Any, n_rows: int) -> Any:
+    """A consecutive run is sent as its first offset, which also fits in a query."""
+    array = np.asarray(offsets)
+    if array.shape == (n_rows,) and array.dtype.kind in "iu" and (np.diff(array) == 1).all():
+        array = array[0]
+    return array.tolist()
+
+
+def _parse(response: httpx2.Response) -> Document:
+    try:
+        document: Document = orjson.loads(response.content)
+    except orjson.JSONDecodeError:
+        raise errors.CalibrantError("the answer is not JSON; is that a Calibrant server?") from None
+    return document
+
+
+def _error(response: httpx2.Response) -> errors.CalibrantError:
+    if response.headers.get("content-type") != "application/problem+json":
+        # A proxy that gave up cannot know whether the request was applied.
+        unknown = response.status_code in _ERRORS_BY_STATUS and response.status_code >= 500
+        kind = (
+            errors.OutcomeUnknown
+            if unknown
+            else _ERRORS_BY_STATUS.get(response.status_code, errors.CalibrantError)
+        )
+        return kind(f"the server answered {response.status_code} {response.reason_phrase}")
+    problem = _parse(response)
+    by_status = _ERRORS_BY_STATUS.get(response.status_code, errors.CalibrantError)
+    error = _ERRORS.get(problem["type"], by_status)(problem["detail"])
+    if isinstance(error, errors.InvalidInput):
+        error.field, error.row = problem.get("field"), problem.get("row")
+    return error

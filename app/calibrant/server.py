@@ -1,0 +1,101 @@
+"""Running the API under uvicorn, in one process or several."""
+
+import asyncio
+import gc
+import os
+import socket
+import tempfile
+import time
+from functools import partial
+
+import structlog
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from calibrant import logs
+from calibrant.errors import Unavailable, UnsafeConfiguration
+from calibrant.settings import Settings, is_loopback
+from calibrant.stores import make_store
+
+log = structlog.get_logger()
+
+_STORE_WAIT_SECONDS = 10
+_DRAIN_SECONDS = 15
+
+
+def serve(settings: Settings) -> None:
+    logs.configure(settings.log_level, settings.log_format)
+    if not (is_loopback(settings.host) or any(settings.tokens) or settings.no_auth):
+        raise UnsafeConfiguration(
+            f"anyone who can reach {settings.host} could change or erase the models; set "
+            "CALIBRANT_ADMIN_TOKEN, or pass --no-auth if something else guards the port"
+        )
+    config = uvicorn.Config(
+        partial(_make_app, settings),
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        # Longer than a load balancer's usual 60 s, so that it is never cut off mid-request.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    with _bind(settings.host, settings.port) as listener:
+        location = asyncio.run(_inspect_store(settings))
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        log.info("serving", url=f"http://{host}:{settings.port}", store=location)
+        if settings.workers == 1:
+            server = uvicorn.Server(config)
+            server.run([listener])
+            if not server.started:
+                raise Unavailable("the server could not start; the log above says why")
+            return
+        with tempfile.TemporaryDirectory(prefix="calibrant-metrics-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            Multiprocess(config, sockets=[listener]).run()
+
+
+def _make_app(settings: Settings) -> ASGIApp:
+    # Imported in the worker, since a supervisor has no use for it.
+    from calibrant.api.app import make_app
+
+    logs.configure(settings.log_level, settings.log_format)
+    app = make_app(settings)
+    # The modules live for ever, and a request's objects die without the collector's help.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        cure = "choose another with --port or --host"
+        raise Unavailable(f"cannot listen on {host}:{port}: {error.strerror}; {cure}") from None
+    return listener
+
+
+async def _inspect_store(settings: Settings) -> str:
+    """Open the store once, so that a refusal is one message and not a traceback a worker."""
+    deadline = time.monotonic() + _STORE_WAIT_SECONDS
+    while True:
+        store = make_store(settings.store, settings.store_options)
+        try:
+            await store.open()
+            return store.location
+        except Unavailable:
+            # A Redis that was started together with us may need a moment.
+            if settings.store.startswith("sqlite:") or time.monotonic() > deadline:
+                raise
+        finally:
+            await store.close()
+        await asyncio.sleep(0.25)

@@ -1,0 +1,27 @@
+"""What the server does, apart from HTTP."""
+
+from calibrant.service.backups import Backups
+from calibrant.service.catalog import Catalog
+from calibrant.service.labels import LabelQueue
+from calibrant.service.predictions import Predictions
+from calibrant.service.repository import Repository
+from calibrant.settings import Settings
+from calibrant.stores import make_store
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = make_store(settings.store, settings.store_options)
+        self.repository = Repository(self.store, settings.cache_mb * 2**20)
+        self.predictions = Predictions(self.repository, settings)
+        self.labels = LabelQueue(self.repository, settings)
+        self.catalog = Catalog(self.repository, settings)
+        self.backups = Backups(self.catalog)
+
+    async def open(self) -> None:
+        await self.store.open()
+
+    async def close(self) -> None:
+        await self.labels.drain()
+        await self.store.close()

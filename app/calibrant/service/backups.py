@@ -1,0 +1,147 @@
+"""The whole store as NDJSON: a snapshot a line, closed by a line with the count."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import IO, Any
+
+import orjson
+import structlog
+
+from calibrant.calibration.record import encode
+from calibrant.calibration.snapshot import from_snapshot, to_snapshot
+from calibrant.calibration.state import State
+from calibrant.errors import (
+    Conflict,
+    InvalidInput,
+    Malformed,
+    NewerFormat,
+    TooLarge,
+    Unavailable,
+)
+from calibrant.service.catalog import Catalog, Found
+from calibrant.service.limits import check_bins
+
+log = structlog.get_logger()
+
+BOM = b"\xef\xbb\xbf"
+_MODELS_AT_ONCE = 32
+
+
+def parse_json(text: bytes) -> Any:
+    try:
+        return orjson.loads(text.removeprefix(BOM))
+    except orjson.JSONDecodeError as error:
+        raise Malformed(f"not valid JSON: {error}") from None
+
+
+class Backups:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    async def lines(self) -> AsyncIterator[bytes]:
+        """A model that cannot be read is named in the closing line, and costs no other its copy."""
+        count, unreadable = 0, []
+        async for name, state in self._catalog.walk():
+            if isinstance(state, Conflict):
+                unreadable.append(name)
+            else:
+                count += 1
+                yield orjson.dumps(to_snapshot(state, name), option=orjson.OPT_APPEND_NEWLINE)
+        closing = {"count": count} | ({"unreadable": unreadable} if unreadable else {})
+        yield orjson.dumps(closing, option=orjson.OPT_APPEND_NEWLINE)
+
+    async def restore(self, chunks: AsyncIterator[bytes], force: bool) -> dict[str, int]:
+        """Check everything, and only then restore each model."""
+        catalog = self._catalog
+        totals = {"restored": 0, "replaced": 0}
+
+        def guard(name: str, state: State, found: Found) -> None:
+            if not force and isinstance(found, State) and _holds_more(found, state):
+                raise Conflict(
+                    f"model {name} holds labels that the backup lacks; to overwrite them, send "
+                    f"force=true (--force). {totals['restored']} models were restored."
+                )
+
+        async def check(name: str, state: State) -> None:
+            guard(name, state, await catalog.find(name))
+
+        async def apply(name: str, state: State) -> None:
+            replaced = await catalog.restore(name, state, partial(guard, name, state))
+            totals["restored"] += 1
+            totals["replaced"] += replaced is not None
+
+        try:
+            with tempfile.TemporaryFile() as spool:
+                await self._receive(chunks, spool)
+                await _for_each(self._read(spool), check)
+                await _for_each(self._read(spool), apply)
+        except OSError as error:
+            raise Unavailable(f"cannot spool the backup: {error.strerror}") from None
+        log.info("store restored", **totals)
+        return totals
+
+    async def _receive(self, chunks: AsyncIterator[bytes], spool: IO[bytes]) -> None:
+        limit = self._catalog.settings.max_body_bytes
+        unfinished = 0
+        async for chunk in chunks:
+            lengths = [len(piece) for piece in chunk.split(b"\n")]
+            lengths[0] += unfinished
+            unfinished = lengths[-1]
+            if max(lengths) > limit:
+                raise TooLarge(f"a line is over {limit:,} bytes; raise --max-body-bytes")
+            spool.write(chunk)
+
+    def _read(self, spool: IO[bytes]) -> Iterator[tuple[str, State]]:
+        spool.seek(0)
+        names: set[str] = set()
+        count = None
+        for number, line in enumerate(spool, start=1):
+            if line.isspace():
+                continue
+            try:
+                if count is not None:
+                    raise InvalidInput("comes after the closing line; restore one backup at a time")
+                document = parse_json(line)
+                if isinstance(document, dict) and "count" in document and "state" not in document:
+                    count = document["count"]
+                    continue
+                name, state = from_snapshot(document)
+                check_bins(state.parameters, self._catalog.settings)
+                if name in names:
+                    raise InvalidInput(f"model {name} is there twice; keep one")
+            except (InvalidInput, NewerFormat) as error:
+                cut = "" if line.endswith(b"\n") else " (is the backup cut short?)"
+                raise type(error)(f"line {number}: {error}{cut}. Nothing was restored.") from None
+            names.add(name)
+            yield name, state
+        if count != len(names):
+            closing = f"says {count}" if isinstance(count, int) else "is missing"
+            raise InvalidInput(
+                f"the backup is cut short: it has {len(names)} models, and the closing line with "
+                f"the count {closing}. For one snapshot, add ?model=. Nothing was restored."
+            )
+
+
+async def _for_each(
+    models: Iterator[tuple[str, State]], act: Callable[[str, State], Awaitable[None]]
+) -> None:
+    while chunk := list(islice(models, _MODELS_AT_ONCE)):
+        results = await asyncio.gather(*(act(*model) for model in chunk), return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
+
+
+def _holds_more(stored: State, backed_up: State) -> bool:
+    """Whether `stored` cannot be an earlier state of the same model."""
+    if not stored.n_updates:
+        return False
+    if stored.n_updates >= backed_up.n_updates:
+        return encode(stored) != encode(backed_up)
+    clocks = stored.last_observed_at, backed_up.last_observed_at
+    return (clocks[0] is not None and clocks[1] is not None and clocks[0] > clocks[1]) or any(
+        offset > backed_up.offsets.get(source, -1) for source, offset in stored.offsets.items()
+    )

@@ -1,0 +1,60 @@
+"""Decoded models, kept so that an unchanged one is not decoded again, and for outages."""
+
+from collections import OrderedDict
+
+from calibrant.calibration.prediction import Predictor, is_cold
+from calibrant.calibration.record import decode
+from calibrant.calibration.state import State
+from calibrant.errors import DamagedRecord, NewerFormat
+from calibrant.stores.contract import Record
+
+
+class Version:
+    """A model at one revision. `state` is None when there is no such model."""
+
+    __slots__ = ("_predictor", "n_bytes", "revision", "state")
+
+    def __init__(self, record: Record, state: State | None) -> None:
+        self.revision = record.revision
+        self.state = state
+        # The arrays, their curve and the objects around them.
+        self.n_bytes = 1000 if state is None else 8000 + len(record.meta) + len(record.blobs)
+        self._predictor: Predictor | None = None
+
+    @classmethod
+    def decode(cls, name: str, record: Record) -> "Version":
+        try:
+            return cls(record, decode(record.meta, record.blobs) if record.revision else None)
+        except (DamagedRecord, NewerFormat) as error:
+            raise type(error)(f"model {name}: {error}") from None
+
+    @property
+    def predictor(self) -> Predictor | None:
+        """None while the model is cold."""
+        if self._predictor is None and self.state is not None and not is_cold(self.state):
+            self._predictor = Predictor(self.state)
+        return self._predictor
+
+
+class Cache:
+    """Drops the least recently used. An entry is trusted only once the store confirms it."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._free_bytes = max_bytes
+        self._versions: OrderedDict[str, Version] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._versions)
+
+    def get(self, name: str) -> Version | None:
+        version = self._versions.get(name)
+        if version is not None:
+            self._versions.move_to_end(name)
+        return version
+
+    def put(self, name: str, version: Version) -> None:
+        replaced = self._versions.pop(name, None)
+        self._versions[name] = version
+        self._free_bytes -= version.n_bytes - (replaced.n_bytes if replaced else 0)
+        while self._free_bytes < 0 and len(self._versions) > 1:
+            self._free_bytes += self._versions.popitem(last=False)[1].n_bytes

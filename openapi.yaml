@@ -1,0 +1,1710 @@
+openapi: 3.1.0
+info:
+  title: Calibrant
+  summary: Keeps a classifier's probabilities true while the world drifts.
+  version: 0.1.0
+paths:
+  /calibrate:
+    post:
+      tags:
+      - forecasts
+      summary: Calibrate
+      operationId: calibrate
+      description: 'Calibrate forecasts. Nothing is stored.
+
+
+        A binary body is little-endian float64, with `model` and `current_time` as query parameters. So
+        is its answer, with the headers `Calibrant-Status` and `Calibrant-As-Of`.
+
+
+        Token scope: read.'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CalibrateRequest'
+            example:
+              model: fraud
+              probabilities:
+              - 0.02
+              - 0.9
+              current_time: 1767225600
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CalibrateAnswer'
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '408':
+          description: Request Timeout
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '415':
+          description: Unsupported Media Type
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+  /labels:
+    post:
+      tags:
+      - forecasts
+      summary: Labels
+      operationId: labels
+      description: 'Learn outcomes, all or none. A 200 means that they are stored.
+
+
+        A binary body is little-endian float64: rows of probability, outcome, prediction time and, with
+        `weighted=true`, weight. The other fields are then query parameters.
+
+
+        Token scope: write.'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/LabelsRequest'
+            example:
+              model: fraud
+              probabilities:
+              - 0.02
+              - 0.9
+              outcomes:
+              - 0
+              - 1
+              prediction_times:
+              - 1767139200
+              - 1767142800
+              observed_at: 1767225600
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LabelsAnswer'
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '408':
+          description: Request Timeout
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '415':
+          description: Unsupported Media Type
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: The same key and body return the first answer, and count once.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 255
+      security:
+      - token: []
+      - {}
+  /models:
+    get:
+      tags:
+      - models
+      summary: List Models
+      description: 'The models, in the order of their names.
+
+
+        Token scope: read.'
+      operationId: list_models
+      parameters:
+      - name: search
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 128
+          description: Only names that hold this, in any case.
+          default: ''
+          title: Search
+        description: Only names that hold this, in any case.
+      - name: after
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 128
+          description: The `next` of the page before.
+          default: ''
+          title: After
+        description: The `next` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelPage'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+  /models/{model}:
+    get:
+      tags:
+      - models
+      summary: Describe Model
+      description: 'A model''s parameters, evidence, curve and scores.
+
+
+        Token scope: read.'
+      operationId: describe_model
+      parameters:
+      - name: model
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+          description: Stands for one trained classifier; use a new name after a retrain.
+          examples:
+          - fraud
+          title: Model
+        description: Stands for one trained classifier; use a new name after a retrain.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDescription'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+    put:
+      tags:
+      - models
+      summary: Configure Model
+      description: 'Create a model. Once it holds labels, only `maturity_seconds` may change.
+
+
+        Token scope: admin.'
+      operationId: configure_model
+      parameters:
+      - name: model
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+          description: Stands for one trained classifier; use a new name after a retrain.
+          examples:
+          - fraud
+          title: Model
+        description: Stands for one trained classifier; use a new name after a retrain.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelSummary'
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelSummary'
+          description: Created
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '415':
+          description: Unsupported Media Type
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Parameters'
+            example:
+              method: isotonic
+              n_bins: 20
+              half_life_seconds: 86400
+      security:
+      - token: []
+      - {}
+    delete:
+      tags:
+      - models
+      summary: Delete Model
+      description: 'Remove a model with its parameters, offsets and idempotency keys.
+
+
+        Token scope: admin.'
+      operationId: delete_model
+      parameters:
+      - name: model
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+          description: Stands for one trained classifier; use a new name after a retrain.
+          examples:
+          - fraud
+          title: Model
+        description: Stands for one trained classifier; use a new name after a retrain.
+      responses:
+        '204':
+          description: Successful Response
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+  /state:
+    get:
+      tags:
+      - state
+      summary: Get State
+      description: 'A snapshot of one model, or a backup of all, closed by a line with their count.
+
+
+        With `Accept: application/octet-stream`, one model''s blobs alone.
+
+
+        Token scope: read.'
+      operationId: get_state
+      parameters:
+      - name: model
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+            description: Stands for one trained classifier; use a new name after a retrain.
+            examples:
+            - fraud
+          - type: 'null'
+          description: 'Without it: every model, as NDJSON.'
+          title: Model
+        description: 'Without it: every model, as NDJSON.'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Snapshot'
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+            application/x-ndjson:
+              schema:
+                type: string
+                format: binary
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+    put:
+      tags:
+      - state
+      summary: Put State
+      description: 'Restore a snapshot under a name, or a whole backup, which is checked before any of
+        it.
+
+
+        Token scope: admin.'
+      operationId: put_state
+      parameters:
+      - name: model
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+            description: Stands for one trained classifier; use a new name after a retrain.
+            examples:
+            - fraud
+          - type: 'null'
+          description: 'Without it: every model, as NDJSON.'
+          title: Model
+        description: 'Without it: every model, as NDJSON.'
+      - name: force
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Lets a whole backup overwrite newer labels.
+          default: false
+          title: Force
+        description: Lets a whole backup overwrite newer labels.
+      - name: if-match
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Only over one of these ETags.
+          title: If-Match
+        description: Only over one of these ETags.
+      - name: if-none-match
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: '*: only as a new model.'
+          title: If-None-Match
+        description: '*: only as a new model.'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/ModelRestored'
+                - $ref: '#/components/schemas/StoreRestored'
+                title: Response Put State
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '412':
+          description: Precondition Failed
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '415':
+          description: Unsupported Media Type
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Snapshot'
+            example:
+              format: 1
+              model: fraud
+              parameters:
+                method: isotonic
+                n_bins: 2
+                half_life_seconds: 86400.0
+                prior_weight: 1.0
+                spacing: uniform
+              n_updates: 0
+              n_observations: 0
+              offsets: {}
+              state: AAAAAAAAAAAAAAAAAADgPwAAAAAAAPA/AAAAAAAA0D8AAAAAAADoPwAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA0D8AAAAAAADoPw==
+              details: AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA==
+              sha256: 16f1a4a902db1d8d717c935899289b7442e0f0c49b120a504b46fe619ea203c9
+          application/x-ndjson:
+            schema:
+              type: string
+              format: binary
+      security:
+      - token: []
+      - {}
+    delete:
+      tags:
+      - state
+      summary: Reset State
+      description: 'Forget what a model has learned, with its offsets and keys. Its parameters stay.
+
+
+        Token scope: admin.'
+      operationId: reset_state
+      parameters:
+      - name: model
+        in: query
+        required: true
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+          description: Stands for one trained classifier; use a new name after a retrain.
+          examples:
+          - fraud
+          title: Model
+        description: Stands for one trained classifier; use a new name after a retrain.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelSummary'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: Conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+  /healthz:
+    get:
+      tags:
+      - operations
+      summary: Health
+      description: The process is alive.
+      operationId: health
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+  /readyz:
+    get:
+      tags:
+      - operations
+      summary: Readiness
+      description: 'The process can answer: from the store, or in an outage (`degraded`) from its cache.'
+      operationId: readiness
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /metrics:
+    get:
+      tags:
+      - operations
+      summary: Prometheus
+      description: 'Prometheus metrics, added up over this server''s workers.
+
+
+        Token scope: read.'
+      operationId: prometheus
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/plain:
+              schema:
+                type: string
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - token: []
+      - {}
+components:
+  schemas:
+    Advice:
+      properties:
+        code:
+          enum:
+          - uneven_labels
+          - labels_too_late
+          - clock_ahead
+          title: Code
+          type: string
+        message:
+          title: Message
+          type: string
+      required:
+      - code
+      - message
+      title: Advice
+      type: object
+    Bins:
+      properties:
+        edges:
+          items:
+            type: number
+          type: array
+          title: Edges
+        centers:
+          items:
+            type: number
+          type: array
+          title: Centers
+        counts:
+          items:
+            type: number
+          type: array
+          title: Counts
+        positives:
+          items:
+            type: number
+          type: array
+          title: Positives
+        fitted:
+          items:
+            type: number
+          type: array
+          title: Fitted
+      type: object
+      required:
+      - edges
+      - centers
+      - counts
+      - positives
+      - fitted
+      title: Bins
+      description: One memory; for `auto`, the one that carries the most weight.
+    CalibrateAnswer:
+      properties:
+        model:
+          title: Model
+          type: string
+        calibrated:
+          items:
+            type: number
+          title: Calibrated
+          type: array
+        status:
+          description: 'cold: nothing learned yet, so the input comes back. stale: the store is unreachable,
+            and this is from the last state seen.'
+          enum:
+          - calibrated
+          - cold
+          - stale
+          title: Status
+          type: string
+        as_of:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: The time that was used.
+          title: As Of
+      required:
+      - model
+      - calibrated
+      - status
+      - as_of
+      title: CalibrateAnswer
+      type: object
+    CalibrateRequest:
+      additionalProperties: false
+      properties:
+        model:
+          description: Stands for one trained classifier; use a new name after a retrain.
+          examples:
+          - fraud
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+          title: Model
+          type: string
+        current_time:
+          anyOf:
+          - exclusiveMaximum: 100000000000.0
+            exclusiveMinimum: -100000000000.0
+            type: number
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          description: Ages the evidence to this time; by default, the model's clock.
+          title: Current Time
+        probabilities:
+          description: The classifier's raw forecasts, never the calibrated ones.
+          items:
+            maximum: 1
+            minimum: 0
+            type: number
+          minItems: 1
+          title: Probabilities
+          type: array
+      required:
+      - model
+      - probabilities
+      title: CalibrateRequest
+      type: object
+    Curve:
+      properties:
+        probabilities:
+          items:
+            type: number
+          type: array
+          title: Probabilities
+        calibrated:
+          items:
+            type: number
+          type: array
+          title: Calibrated
+      type: object
+      required:
+      - probabilities
+      - calibrated
+      title: Curve
+      description: The answer at the model's clock, at points that suit a linear and a logarithmic axis.
+    Health:
+      properties:
+        status:
+          type: string
+          enum:
+          - ok
+          - degraded
+          title: Status
+      type: object
+      required:
+      - status
+      title: Health
+    LabelsAnswer:
+      properties:
+        model:
+          title: Model
+          type: string
+        accepted:
+          description: Rows learned, or taken back by a retraction.
+          title: Accepted
+          type: integer
+        duplicates:
+          description: Rows skipped for their offsets.
+          title: Duplicates
+          type: integer
+        n_observations:
+          title: N Observations
+          type: integer
+        last_observed_at:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: The model's clock.
+          title: Last Observed At
+        replayed:
+          description: This is the first answer to the same Idempotency-Key.
+          title: Replayed
+          type: boolean
+        warnings:
+          items:
+            $ref: '#/components/schemas/Advice'
+          title: Warnings
+          type: array
+      required:
+      - model
+      - accepted
+      - duplicates
+      - n_observations
+      - last_observed_at
+      - replayed
+      - warnings
+      title: LabelsAnswer
+      type: object
+    LabelsRequest:
+      additionalProperties: false
+      properties:
+        model:
+          description: Stands for one trained classifier; use a new name after a retrain.
+          examples:
+          - fraud
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
+          title: Model
+          type: string
+        observed_at:
+          anyOf:
+          - exclusiveMaximum: 100000000000.0
+            exclusiveMinimum: -100000000000.0
+            type: number
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          description: When the outcomes were known; by default, the latest prediction time.
+          title: Observed At
+        source:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: 'Whose offsets these are: topic:partition.'
+          title: Source
+        offsets:
+          anyOf:
+          - maximum: 9223372036854775807
+            minimum: 0
+            type: integer
+          - items:
+              maximum: 9223372036854775807
+              minimum: 0
+              type: integer
+            minItems: 1
+            type: array
+          - type: 'null'
+          default: null
+          description: Increasing, one a row, or only the first of a consecutive run.
+          title: Offsets
+        retract:
+          default: false
+          description: Takes back rows that were sent earlier.
+          title: Retract
+          type: boolean
+        probabilities:
+          description: The classifier's raw forecasts, never the calibrated ones.
+          items:
+            maximum: 1
+            minimum: 0
+            type: number
+          minItems: 1
+          title: Probabilities
+          type: array
+        outcomes:
+          items:
+            anyOf:
+            - enum:
+              - 0
+              - 1
+              type: number
+            - type: boolean
+          minItems: 1
+          title: Outcomes
+          type: array
+        prediction_times:
+          anyOf:
+          - items:
+              anyOf:
+              - exclusiveMaximum: 100000000000.0
+                exclusiveMinimum: -100000000000.0
+                type: number
+              - format: date-time
+                type: string
+            minItems: 1
+            type: array
+          - exclusiveMaximum: 100000000000.0
+            exclusiveMinimum: -100000000000.0
+            type: number
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          description: When each forecast was made. Only a decay model does without.
+          title: Prediction Times
+        weights:
+          anyOf:
+          - items:
+              maximum: 1000000000000.0
+              minimum: 0
+              type: number
+            minItems: 1
+            type: array
+          - type: 'null'
+          default: null
+          description: If you keep one negative in k, give it weight k.
+          title: Weights
+      required:
+      - model
+      - probabilities
+      - outcomes
+      title: LabelsRequest
+      type: object
+    Memory:
+      properties:
+        half_life_seconds:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Half Life Seconds
+          description: Null if it does not forget with time.
+        weight:
+          type: number
+          title: Weight
+          description: Its share of the answer.
+        effective_observations:
+          type: number
+          title: Effective Observations
+          description: The labels' weight after forgetting.
+      type: object
+      required:
+      - half_life_seconds
+      - weight
+      - effective_observations
+      title: Memory
+    ModelDescription:
+      properties:
+        parameters:
+          $ref: '#/components/schemas/Parameters'
+        n_updates:
+          type: integer
+          title: N Updates
+          description: Requests learned.
+        n_observations:
+          type: integer
+          title: N Observations
+          description: Labels received, less those retracted.
+        effective_observations:
+          type: number
+          title: Effective Observations
+          description: The labels' weight after forgetting; for `auto`, in its leading memory.
+        waiting_observations:
+          type: integer
+          title: Waiting Observations
+          description: Labels held back by `maturity_seconds`.
+        occupied_bins:
+          type: integer
+          title: Occupied Bins
+          description: Bins that hold any weight.
+        state_bytes:
+          type: integer
+          title: State Bytes
+          description: 'The size of the memories: 40 × n_bins + 8 each.'
+        last_observed_at:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Last Observed At
+          description: The model's clock.
+        label_delay_seconds:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Label Delay Seconds
+          description: The mean time from forecast to outcome, over the latest labels.
+        scores:
+          anyOf:
+          - $ref: '#/components/schemas/Scores'
+          - type: 'null'
+          description: Over the model's life.
+        recent_scores:
+          anyOf:
+          - $ref: '#/components/schemas/Scores'
+          - type: 'null'
+          description: With a half-life of 5,000 labels.
+        warnings:
+          items:
+            $ref: '#/components/schemas/ModelWarning'
+          type: array
+          title: Warnings
+        curve:
+          $ref: '#/components/schemas/Curve'
+        bins:
+          $ref: '#/components/schemas/Bins'
+        memories:
+          items:
+            $ref: '#/components/schemas/Memory'
+          type: array
+          title: Memories
+        identity_weight:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Identity Weight
+          description: The raw forecast's share of the answer; null for `isotonic`.
+        offsets:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Offsets
+          description: The last offset learned from each source.
+        model:
+          type: string
+          title: Model
+      type: object
+      required:
+      - parameters
+      - n_updates
+      - n_observations
+      - effective_observations
+      - waiting_observations
+      - occupied_bins
+      - state_bytes
+      - last_observed_at
+      - label_delay_seconds
+      - scores
+      - recent_scores
+      - warnings
+      - curve
+      - bins
+      - memories
+      - identity_weight
+      - offsets
+      - model
+      title: ModelDescription
+    ModelPage:
+      properties:
+        models:
+          items:
+            anyOf:
+            - $ref: '#/components/schemas/ModelSummary'
+            - $ref: '#/components/schemas/UnreadableModel'
+          type: array
+          title: Models
+        next:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next
+          description: Send as `after` for the next page; null on the last.
+      type: object
+      required:
+      - models
+      - next
+      title: ModelPage
+    ModelRestored:
+      properties:
+        model:
+          type: string
+          title: Model
+        n_observations:
+          type: integer
+          title: N Observations
+        replaced:
+          anyOf:
+          - $ref: '#/components/schemas/ModelSummary'
+          - $ref: '#/components/schemas/UnreadableModel'
+          - type: 'null'
+          title: Replaced
+          description: What was there before.
+      type: object
+      required:
+      - model
+      - n_observations
+      - replaced
+      title: ModelRestored
+    ModelSummary:
+      properties:
+        parameters:
+          $ref: '#/components/schemas/Parameters'
+        n_updates:
+          type: integer
+          title: N Updates
+          description: Requests learned.
+        n_observations:
+          type: integer
+          title: N Observations
+          description: Labels received, less those retracted.
+        effective_observations:
+          type: number
+          title: Effective Observations
+          description: The labels' weight after forgetting; for `auto`, in its leading memory.
+        waiting_observations:
+          type: integer
+          title: Waiting Observations
+          description: Labels held back by `maturity_seconds`.
+        occupied_bins:
+          type: integer
+          title: Occupied Bins
+          description: Bins that hold any weight.
+        state_bytes:
+          type: integer
+          title: State Bytes
+          description: 'The size of the memories: 40 × n_bins + 8 each.'
+        last_observed_at:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Last Observed At
+          description: The model's clock.
+        label_delay_seconds:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Label Delay Seconds
+          description: The mean time from forecast to outcome, over the latest labels.
+        scores:
+          anyOf:
+          - $ref: '#/components/schemas/Scores'
+          - type: 'null'
+          description: Over the model's life.
+        recent_scores:
+          anyOf:
+          - $ref: '#/components/schemas/Scores'
+          - type: 'null'
+          description: With a half-life of 5,000 labels.
+        warnings:
+          items:
+            $ref: '#/components/schemas/ModelWarning'
+          type: array
+          title: Warnings
+        model:
+          type: string
+          title: Model
+      type: object
+      required:
+      - parameters
+      - n_updates
+      - n_observations
+      - effective_observations
+      - waiting_observations
+      - occupied_bins
+      - state_bytes
+      - last_observed_at
+      - label_delay_seconds
+      - scores
+      - recent_scores
+      - warnings
+      - model
+      title: ModelSummary
+    ModelWarning:
+      properties:
+        code:
+          type: string
+          title: Code
+          description: '`uneven_labels`, `labels_too_late` or `clock_ahead`.'
+        message:
+          type: string
+          title: Message
+          description: What is probably wrong, and the cure.
+      type: object
+      required:
+      - code
+      - message
+      title: ModelWarning
+    Parameters:
+      additionalProperties: false
+      description: How a model learns. With no settings it is `auto`, which tunes itself.
+      properties:
+        method:
+          default: auto
+          description: '`auto` needs no other setting; `isotonic` is one memory, set by hand.'
+          enum:
+          - auto
+          - isotonic
+          title: Method
+          type: string
+        n_bins:
+          description: 'Bins in a memory: 32 for `auto` and 100 for `isotonic`, unless given.'
+          maximum: 1000000
+          minimum: 1
+          title: N Bins
+          type: integer
+        half_life_seconds:
+          anyOf:
+          - maximum: 1000000000000000.0
+            minimum: 0.001
+            type: number
+          - type: 'null'
+          default: null
+          description: The age of its forecast at which a label counts half. `isotonic` needs this or
+            `decay`; for `auto` it pins a single memory.
+          title: Half Life Seconds
+        decay:
+          anyOf:
+          - maximum: 1
+            minimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: '`isotonic` only: the share of the evidence kept per request.'
+          title: Decay
+        prior_weight:
+          anyOf:
+          - maximum: 1000000000000000.0
+            minimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: '`isotonic` only: each bin''s pull towards the raw forecast, in labels; 1 unless
+            given.'
+          title: Prior Weight
+        spacing:
+          anyOf:
+          - enum:
+            - uniform
+            - logit
+            type: string
+          - type: 'null'
+          default: null
+          description: '`isotonic` only: `uniform` unless given; `logit` has finer bins near 0 and 1.'
+          title: Spacing
+        maturity_seconds:
+          anyOf:
+          - maximum: 1000000000000000.0
+            minimum: 0.001
+            type: number
+          - type: 'null'
+          default: null
+          description: Hold labels back for this long after their forecast. Set it to the longest delay,
+            if one outcome is reported sooner than the other.
+          title: Maturity Seconds
+      title: Parameters
+      type: object
+    Problem:
+      description: RFC 9457.
+      properties:
+        type:
+          title: Type
+          type: string
+        title:
+          title: Title
+          type: string
+        status:
+          title: Status
+          type: integer
+        detail:
+          description: The cause and the cure.
+          title: Detail
+          type: string
+        field:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Field
+        row:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: Counts from 0.
+          title: Row
+      required:
+      - type
+      - title
+      - status
+      - detail
+      title: Problem
+      type: object
+    Score:
+      properties:
+        brier:
+          type: number
+          title: Brier
+          description: Mean squared error.
+        log_loss:
+          type: number
+          title: Log Loss
+          description: Mean negative log-likelihood.
+      type: object
+      required:
+      - brier
+      - log_loss
+      title: Score
+    Scores:
+      properties:
+        n_scored:
+          type: integer
+          title: N Scored
+          description: Labels behind these scores.
+        raw:
+          $ref: '#/components/schemas/Score'
+        calibrated:
+          $ref: '#/components/schemas/Score'
+      type: object
+      required:
+      - n_scored
+      - raw
+      - calibrated
+      title: Scores
+      description: Each label is scored before it is learned, with its weight.
+    Snapshot:
+      additionalProperties: false
+      description: All of one model. Restoring it gives exactly the same answers.
+      properties:
+        format:
+          description: The version of this layout.
+          minimum: 1
+          title: Format
+          type: integer
+        model:
+          description: The name that the model had.
+          title: Model
+          type: string
+        parameters:
+          $ref: '#/components/schemas/Parameters'
+        n_updates:
+          description: Requests learned.
+          maximum: 9007199254740992
+          minimum: 0
+          title: N Updates
+          type: integer
+        n_observations:
+          description: Labels received, less those retracted.
+          maximum: 9007199254740992
+          minimum: 0
+          title: N Observations
+          type: integer
+        last_observed_at:
+          anyOf:
+          - exclusiveMaximum: 100000000000.0
+            exclusiveMinimum: -100000000000.0
+            type: number
+          - type: 'null'
+          description: The model's clock.
+          title: Last Observed At
+        offsets:
+          additionalProperties:
+            pattern: ^-?[0-9]{1,19}$
+            type: string
+          description: Each source's last offset, as text, since JavaScript rounds large integers.
+          title: Offsets
+          type: object
+        state:
+          description: Base64 of the memories, each of 40 × n_bins + 8 bytes.
+          title: State
+          type: string
+        details:
+          description: Base64 of the scores, the blend and the waiting labels.
+          title: Details
+          type: string
+        sha256:
+          description: A checksum of all the other fields.
+          title: Sha256
+          type: string
+      required:
+      - format
+      - model
+      - parameters
+      - n_updates
+      - n_observations
+      - last_observed_at
+      - offsets
+      - state
+      - details
+      - sha256
+      title: Snapshot
+      type: object
+    StoreRestored:
+      properties:
+        restored:
+          type: integer
+          title: Restored
+          description: The models in the backup.
+        replaced:
+          type: integer
+          title: Replaced
+          description: How many of them existed before.
+      type: object
+      required:
+      - restored
+      - replaced
+      title: StoreRestored
+    UnreadableModel:
+      properties:
+        model:
+          type: string
+          title: Model
+        error:
+          type: string
+          title: Error
+      type: object
+      required:
+      - model
+      - error
+      title: UnreadableModel
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
