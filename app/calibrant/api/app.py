@@ -8,7 +8,6 @@ from importlib.metadata import version
 import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -54,6 +53,6 @@ def make_app(settings: Settings) -> Gateway:
     app.state.service, app.state.bodies = service, bodies
     for module in (models, state, operations, pages):
         app.include_router(module.router)
-    app.mount("/assets", StaticFiles(directory=pages.FOLDER))
+    app.mount("/assets", pages.Assets(directory=pages.FOLDER))
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     return Gateway(app, service, bodies)

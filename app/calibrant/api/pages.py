@@ -3,8 +3,12 @@
 from importlib.metadata import distribution
 from pathlib import Path
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
+
+from calibrant.api.context import CurrentService, json_response
 
 FOLDER = Path(__file__).with_name("dashboard")
 # Plotly styles its charts inline, and draws a download through a blob.
@@ -12,13 +16,30 @@ _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "base-uri 'none'; frame-ancestors 'none'"
 )
+# Or a browser would mix old and new modules after an upgrade.
+_FRESH = {"Cache-Control": "no-cache"}
 
 router = APIRouter(include_in_schema=False)
 
 
+class Assets(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_FRESH)
+        return response
+
+
 @router.get("/")
 async def dashboard() -> FileResponse:
-    return FileResponse(FOLDER / "index.html", headers={"Content-Security-Policy": _POLICY})
+    return FileResponse(
+        FOLDER / "index.html", headers={"Content-Security-Policy": _POLICY} | _FRESH
+    )
+
+
+@router.get("/assets/access.json")
+async def access(service: CurrentService) -> Response:
+    """Lets the page ask for a token without first drawing a 401, which browsers log as an error."""
+    return json_response({"needs_token": any(service.settings.tokens)}, 200, **_FRESH)
 
 
 @router.get("/assets/plotly.min.js")
