@@ -17,11 +17,25 @@ services:
       CALIBRANT_STORE: redis://redis:6379
       CALIBRANT_ADMIN_TOKEN: ${CALIBRANT_ADMIN_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
       # These are passed on when your shell has them.
+      CALIBRANT_WORKERS:
+      CALIBRANT_KEY_PREFIX:
+      CALIBRANT_MIN_REPLICAS:
+      CALIBRANT_ALLOW_VOLATILE_STORE:
+      CALIBRANT_STORE_TIMEOUT_SECONDS:
       CALIBRANT_READ_TOKEN:
       CALIBRANT_WRITE_TOKEN:
-      CALIBRANT_WORKERS:
+      CALIBRANT_DEFAULT_PARAMETERS:
       CALIBRANT_REQUIRE_MODELS:
+      CALIBRANT_IDEMPOTENCY_SECONDS:
+      CALIBRANT_MAX_FUTURE_SECONDS:
+      CALIBRANT_MAX_BODY_BYTES:
+      CALIBRANT_MAX_ROWS:
+      CALIBRANT_MAX_BINS:
+      CALIBRANT_MAX_QUEUED_ROWS:
+      CALIBRANT_CACHE_MB:
+      CALIBRANT_METRICS_MAX_MODELS:
       CALIBRANT_LOG_LEVEL:
+      CALIBRANT_LOG_FORMAT:
     ports: ["127.0.0.1:${CALIBRANT_PORT:-8000}:8000"]
     # Holds the workers' metrics, and a whole-store restore while it is checked.
     tmpfs: [/tmp]
@@ -34,7 +48,7 @@ services:
 
   redis:
     <<: *confined
-    image: redis:8.8-alpine
+    image: redis:8.8.0-alpine
     user: redis
     command: >-
       redis-server --port 6379 --dir /data --protected-mode no

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests need and this machine lacks. Silent when all are there.
-# With --slow, also the newest Redis and Valkey, for `make test-slow`.
+# With --slow, also the newest Redis and Valkey and the image's Python, for `make test-slow`.
 set -euo pipefail
 
 case "${1:-}" in
@@ -98,4 +98,6 @@ on_mac() { [ "$(uname)" = Darwin ] && have brew; }
 if [ "${1:-}" = --slow ]; then
   [ -x "$tools/redis/bin/redis-server" ] || conda_forge redis redis-server
   [ -x "$tools/valkey/bin/valkey-server" ] || conda_forge valkey valkey-server
+  python=$(sed -nE 's/^ARG PYTHON_IMAGE=python:([0-9]+\.[0-9]+).*/\1/p' "$tools/../docker/Dockerfile")
+  [ -x "$tools/python/bin/python$python" ] || conda_forge python "python=$python" pip
 fi

@@ -25,7 +25,7 @@ store:
   # redis: the bundled one. external: a Redis of yours. sqlite: a file, for one replica.
   type: redis
   redis:
-    image: redis:8.8-alpine
+    image: redis:8.8.0-alpine
     # Past this, Redis refuses writes. Half the memory limit leaves room to rewrite its log.
     maxmemory: 1gb
     resources:

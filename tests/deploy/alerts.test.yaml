@@ -94,6 +94,9 @@ tests:
       - { series: 'calibrant_model_log_loss{model="young", forecast="raw"}', values: 0.5x70 }
       - { series: 'calibrant_model_log_loss{model="young", forecast="calibrated"}', values: 0.6x70 }
       - { series: 'calibrant_model_observations{model="young"}', values: 50x70 }
+      - { series: 'calibrant_model_log_loss{model="rare", forecast="raw"}', values: 0.01x70 }
+      - { series: 'calibrant_model_log_loss{model="rare", forecast="calibrated"}', values: 0.0105x70 }
+      - { series: 'calibrant_model_observations{model="rare"}', values: 1000000x70 }
     promql_expr_test:
       - expr: *firing
         eval_time: 65m
@@ -107,6 +110,7 @@ tests:
       - { series: 'calibrant_model_warning{model="a", code="uneven_labels"}', values: 1x70 }
       - { series: 'calibrant_model_warning{model="b", code="labels_too_late"}', values: 1x70 }
       - { series: 'calibrant_model_warning{model="c", code="uneven_labels"}', values: 1x30 }
+      - { series: 'calibrant_model_warning{model="d", code="unreadable"}', values: 1x70 }
       - { series: 'calibrant_models_omitted{job="a"}', values: 1x70 }
       - { series: 'calibrant_models_omitted{job="b"}', values: 0x70 }
     promql_expr_test:
@@ -115,6 +119,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="CalibrantLabelsUneven", model="a"}', value: 1 }
           - { labels: '{alertname="CalibrantLabelsTooLate", model="b"}', value: 1 }
+          - { labels: '{alertname="CalibrantModelUnreadable", model="d"}', value: 1 }
           - { labels: '{alertname="CalibrantModelsOmitted", job="a"}', value: 1 }
 
   - name: a model that stays cold, but not one that warmed up

@@ -5,11 +5,11 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import yaml
 
-ROOT = Path(__file__).parents[2]
+from tests.support.processes import ROOT
+
 CHART = ROOT / "deploy/chart"
 SQLITE = ("store.type=sqlite", "replicas=1")
 
@@ -37,7 +37,7 @@ def render(*values, **options):
 
 
 def pod(workload):
-    return workload["spec"]["template"]["spec"]
+    return workload["spec"].get("jobTemplate", workload)["spec"]["template"]["spec"]
 
 
 def secrets(objects):
@@ -51,7 +51,9 @@ def as_kubelet_runs(workload, secret):
     environment = {}
 
     def expand(text):
-        return re.sub(r"\$\((\w+)\)", lambda name: environment[name[1]], text)
+        return re.sub(
+            r"\$\$|\$\((\w+)\)", lambda found: environment[found[1]] if found[1] else "$", text
+        )
 
     for variable in container["env"]:
         environment[variable["name"]] = (

@@ -60,7 +60,8 @@ def test_the_chart_installs_this_version():
 
 
 @pytest.mark.parametrize(
-    "workload", [("Deployment", "server"), ("StatefulSet", "redis"), ("Job", "backup")]
+    "workload",
+    [("Deployment", "server"), ("StatefulSet", "redis"), ("Job", "backup"), ("CronJob", "restore")],
 )
 def test_pods_are_confined_and_get_no_service_links(everything, workload):
     spec = pod(everything[workload])
@@ -84,6 +85,12 @@ def test_a_service_reaches_only_its_own_pods(everything, component):
 def test_the_scheduled_backup_is_the_same_as_the_first(everything):
     scheduled = everything["CronJob", "backup"]["spec"]["jobTemplate"]
     assert scheduled["spec"] == everything["Job", "backup"]["spec"]
+
+
+def test_a_restore_never_starts_or_repeats_by_itself(everything):
+    spec = everything["CronJob", "restore"]["spec"]
+    assert spec["suspend"] is True
+    assert spec["jobTemplate"]["spec"]["backoffLimit"] == 0
 
 
 def test_prometheus_gets_the_rules_and_a_token_that_only_reads(everything):
@@ -128,7 +135,7 @@ def test_numbers_in_a_values_file_reach_the_server_as_written(tmp_path):
 @pytest.mark.parametrize("release", ["a" * 30, "a" * 53, "2.0"])
 def test_any_release_name_gives_names_that_kubernetes_accepts(release):
     objects = render(release=release)
-    for key in [("CronJob", "backup"), ("StatefulSet", "redis"), ("Service", "server")]:
+    for key in [("CronJob", "restore"), ("StatefulSet", "redis"), ("Service", "server")]:
         name = objects[key]["metadata"]["name"]
         assert len(name) <= 52
         assert name[0].isalpha()

@@ -3,6 +3,7 @@ import shutil
 import pytest
 import yaml
 
+from calibrant.settings import Settings
 from tests.deploy.manifests import compose, run
 
 MONITORED = {
@@ -16,6 +17,13 @@ MONITORED = {
 def test_compose_does_not_start_without_a_token(variables):
     with pytest.raises(RuntimeError, match=r"CALIBRANT_ADMIN_TOKEN.*set it to a secret"):
         compose(**variables)
+
+
+def test_every_setting_can_be_given_from_the_shell():
+    names = Settings.model_fields.keys() - {"host", "port", "store", "no_auth"}
+    given = {f"CALIBRANT_{name.upper()}": "given" for name in names}
+    passed = compose(**given)["services"]["calibrant"]["environment"]
+    assert passed == given | {"CALIBRANT_STORE": "redis://redis:6379"}
 
 
 def test_ports_are_on_loopback_and_redis_has_none():

@@ -57,12 +57,24 @@ groups:
 
   - name: calibrant.models
     rules:
+      - alert: CalibrantModelUnreadable
+        expr: max by (namespace, job, model) (calibrant_model_warning{code="unreadable"}) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The stored state of {{ $labels.model }} cannot be read.
+          description: Its requests fail. Restore it from a backup, or upgrade if a newer release wrote it.
+
       - alert: CalibrantWorseThanRaw
-        # The margin and the count keep chance from firing this.
+        # By 2%, and by 7 nats over the recent labels, of which there are up to 7,200. Luck gives a
+        # forecast such a lead over the true one at most e^-7 of the time, however rare the event.
         expr: |
           max by (namespace, job, model) (calibrant_model_log_loss{forecast="calibrated"})
             / max by (namespace, job, model) (calibrant_model_log_loss{forecast="raw"}) > 1.02
-          and max by (namespace, job, model) (calibrant_model_observations) >= 1000
+          and (
+            max by (namespace, job, model) (calibrant_model_log_loss{forecast="calibrated"})
+              - max by (namespace, job, model) (calibrant_model_log_loss{forecast="raw"})
+          ) * clamp_max(max by (namespace, job, model) (calibrant_model_observations), 7200) > 7
         for: 1h
         labels: { severity: warning }
         annotations:

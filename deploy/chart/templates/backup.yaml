@@ -1,26 +1,30 @@
+{{/* A Job's spec that runs files/NAME.sh in the volume of backups. Takes (list $ name token retries). */}}
 {{- define "calibrant.backupJob" -}}
-backoffLimit: 8
+{{- $script := index . 1 -}}
+{{- $token := index . 2 -}}
+backoffLimit: {{ last . }}
+{{- with first . }}
 # A run that hangs must end, or it would hold back all later ones.
 activeDeadlineSeconds: 7200
 template:
   metadata:
-    labels: {{- include "calibrant.selector" (list . "backup") | nindent 6 }}
+    labels: {{- include "calibrant.selector" (list . $script) | nindent 6 }}
   spec:
     {{- include "calibrant.pod" . | nindent 4 }}
     restartPolicy: Never
     containers:
-      - name: backup
+      - name: {{ $script }}
         {{- include "calibrant.image" . | nindent 8 }}
         {{- include "calibrant.confined" . | nindent 8 }}
         command:
           - sh
           - -c
-          - | {{- .Files.Get "files/backup.sh" | trim | nindent 12 }}
+          - | {{- .Files.Get (printf "files/%s.sh" $script) | trim | nindent 12 }}
         workingDir: /backups
         env:
           - name: CALIBRANT_URL
             value: http://{{ include "calibrant.name" . }}:{{ .Values.service.port }}
-          {{- include "calibrant.secretEnv" (list . "CALIBRANT_TOKEN" "monitor-token") | nindent 10 }}
+          {{- include "calibrant.secretEnv" (list . "CALIBRANT_TOKEN" $token) | nindent 10 }}
           - name: KEEP
             value: {{ int .Values.backup.keep | quote }}
         resources: {{ toJson .Values.backup.resources }}
@@ -31,10 +35,11 @@ template:
         persistentVolumeClaim:
           claimName: {{ include "calibrant.claimName" (list . "backup" .Values.backup.volume) }}
 {{- end }}
+{{- end }}
 
 {{- if .Values.backup.enabled }}
 {{- $name := printf "%s-backup" (include "calibrant.name" .) }}
-{{- $job := include "calibrant.backupJob" . }}
+{{- $job := include "calibrant.backupJob" (list . "backup" "monitor-token" 8) }}
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -56,5 +61,18 @@ metadata:
   name: {{ $name }}-{{ sha256sum $job | trunc 8 }}
   labels: {{- include "calibrant.labels" (list . "backup") | nindent 4 }}
 spec: {{- $job | nindent 2 }}
+---
+# Never runs by itself. It is the pattern for `kubectl create job --from`.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: {{ include "calibrant.name" . }}-restore
+  labels: {{- include "calibrant.labels" (list . "restore") | nindent 4 }}
+spec:
+  suspend: true
+  # A day that never comes, in case someone resumes every CronJob.
+  schedule: "0 0 31 2 *"
+  jobTemplate:
+    spec: {{- include "calibrant.backupJob" (list . "restore" "admin-token" 0) | nindent 6 }}
 {{- include "calibrant.claim" (list . "backup" .Values.backup.volume) }}
 {{- end }}
