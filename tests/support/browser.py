@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 CANDIDATES = (
     "chromium",
@@ -26,3 +26,7 @@ def chromium() -> Iterator[Browser]:
         playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]) as browser,
     ):
         yield browser
+
+
+def wait_for_chart(page: Page) -> None:
+    page.wait_for_function("() => document.querySelector('#chart .js-line')")

@@ -25,3 +25,6 @@ export async function get(path) {
   const problem = await response.json().catch(() => ({}));
   throw new Error(problem.detail ?? `The server answered with status ${response.status}.`);
 }
+
+/** Asks first, since a browser logs every 401 as an error. */
+export const lacksToken = async () => !token.get() && (await get("assets/access.json")).needs_token;

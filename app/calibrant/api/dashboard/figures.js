@@ -3,6 +3,8 @@
 // A smaller change in log loss, or one on fewer labels, is not called better or worse.
 const MARGIN = 0.01;
 const FEWEST_LABELS = 100;
+// In nats. Luck gives a forecast such a lead over the true one at most e^-3 of the time: 1 in 20.
+const CLEAR_LEAD = 3;
 const RARE_RATE = 0.05;
 const Z = 1.96;
 const LABELS_A_POINT = 20;
@@ -14,11 +16,25 @@ export const sum = (values) => values.reduce((total, value) => total + value, 0)
 export const change = ({ raw, calibrated }) =>
   raw.log_loss > 0 ? calibrated.log_loss / raw.log_loss - 1 : 0;
 
-export function verdict(model) {
-  if (!model.recent_scores) return "unscored";
-  if (model.scores.n_scored < FEWEST_LABELS) return "early";
-  const share = change(model.recent_scores);
-  return share < -MARGIN ? "better" : share > MARGIN ? "worse" : "same";
+/** Whether a change in log loss of this share would be more than luck. */
+const wouldShow = (scores, share) => share * scores.raw.log_loss * scores.n_scored >= CLEAR_LEAD;
+
+function compare(scores) {
+  const share = change(scores);
+  const size = Math.abs(share);
+  if (size > MARGIN && wouldShow(scores, size)) return share < 0 ? "better" : "worse";
+  return wouldShow(scores, MARGIN) ? "same" : "early";
+}
+
+/** The finding, and the scores that it rests on. */
+export function verdict({ recent_scores: recent, scores: lifetime, warnings }) {
+  if (!recent) return { finding: "unscored" };
+  // Scores on a biased sample reward a biased curve.
+  if (warnings.some(({ code }) => code === "uneven_labels")) return { finding: "uneven", scores: recent };
+  if (lifetime.n_scored < FEWEST_LABELS) return { finding: "early", scores: lifetime };
+  // The recent labels of a rare event hold too few positives to judge by.
+  const scores = compare(recent) === "early" ? lifetime : recent;
+  return { finding: compare(scores), scores };
 }
 
 export const isRare = ({ counts, positives }) => sum(positives) < RARE_RATE * sum(counts);

@@ -3,11 +3,12 @@ import { change, verdict } from "./figures.js";
 import { compact, plural, signedPercent } from "./format.js";
 
 const TONES = { better: "good", worse: "bad", same: "muted" };
+const NO_FIGURE = { unscored: "no scores", early: "too early", uneven: "unknown" };
 
 function standing(model) {
   if (model.error) return element("b", "bad", "unreadable");
-  const tone = TONES[verdict(model)];
-  return element("b", tone ?? "muted", tone ? signedPercent(change(model.recent_scores)) : "too early");
+  const { finding, scores } = verdict(model);
+  return element("b", TONES[finding] ?? "muted", NO_FIGURE[finding] ?? signedPercent(change(scores)));
 }
 
 function row(model, chosen) {

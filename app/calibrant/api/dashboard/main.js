@@ -1,4 +1,4 @@
-import { NeedsToken, get, token } from "./api.js";
+import { NeedsToken, get, lacksToken, token } from "./api.js";
 import { drawChart, loadPlotly } from "./chart.js";
 import { byId, say } from "./dom.js";
 import { isRare } from "./figures.js";
@@ -71,6 +71,7 @@ async function updateModel(name, isLatest) {
 }
 
 async function update(isLatest) {
+  if (await lacksToken()) throw new NeedsToken();
   const search = byId("search").value.trim();
   const query = new URLSearchParams({ search, limit: PAGE_SIZE });
   if (starts.at(-1)) query.set("after", starts.at(-1));

@@ -7,6 +7,7 @@ const HEADLINES = {
   worse: ["Calibration is doing harm", "bad"],
   same: ["About the same as raw", ""],
   early: ["Too early to tell", ""],
+  uneven: ["These scores may mislead", "warn"],
   unscored: ["Nothing scored yet", ""],
 };
 
@@ -16,15 +17,25 @@ function comparison(scores) {
   return size === percent(0) ? "the same as raw" : `${size} ${share < 0 ? "lower" : "higher"} than raw`;
 }
 
+function sentence(model, scores) {
+  const labels = scores === model.recent_scores ? "recent labels" : `all ${plural(scores.n_scored, "scored label")}`;
+  return `Log loss is ${comparison(scores)} on ${labels}.`;
+}
+
 function showVerdict(model) {
-  const [headline, tone] = HEADLINES[verdict(model)];
-  const { recent_scores: recent, scores, waiting_observations: waiting } = model;
+  const { finding, scores } = verdict(model);
+  const [headline, tone] = HEADLINES[finding];
   say("verdict", headline);
   byId("verdict").className = tone;
-  if (recent) say("reason", `Log loss on recent labels is ${comparison(recent)}.`);
-  else if (waiting) say("reason", "Its labels are held back until they mature.");
+  if (scores) say("reason", sentence(model, scores));
+  else if (model.waiting_observations) say("reason", "Its labels are held back until they mature.");
   else say("reason", "Scores appear once labels arrive.");
-  say("lifetime", scores && `Over all ${plural(scores.n_scored, "scored label")}: ${comparison(scores)}.`);
+  const others = scores === model.scores ? model.recent_scores : model.scores;
+  say("other-period", scores && comparison(others) !== comparison(scores) ? sentence(model, others) : "");
+  fill(
+    "scores",
+    scores ? [scoreBars(scores, "log_loss", "Log loss"), scoreBars(scores, "brier", "Brier score")] : [],
+  );
 }
 
 /** Rows of [label, value, class] as bars from zero. */
@@ -87,11 +98,6 @@ export function showModel(name, model, problem) {
   if (!model) return;
 
   showVerdict(model);
-  const recent = model.recent_scores;
-  fill(
-    "scores",
-    recent ? [scoreBars(recent, "log_loss", "Log loss"), scoreBars(recent, "brier", "Brier score")] : [],
-  );
   fill("warnings", model.warnings.map(({ message }) => element("p", "notice warn", message)));
   fill("facts", facts(model));
   const blends = model.identity_weight !== null;
