@@ -7,6 +7,7 @@ drops rows that do not fit its guess. `flaw` says what is wrong with a row as a 
 import csv
 import glob
 import gzip
+import hashlib
 import re
 import zlib
 from collections.abc import Iterator
@@ -14,8 +15,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import numpy as np
 
 from calibrant.errors import InvalidInput, Malformed
 from calibrant.tables.columns import REQUIRED, Reading, count_required, find_columns
@@ -55,6 +58,23 @@ def load_cells(db: duckdb.DuckDBPyConnection, path: Path, reading: Reading, work
         raise Malformed(_explain(str(error))) from None
     finally:
         text.unlink()
+
+
+def load_frame(db: duckdb.DuckDBPyConnection, frame: Any, reading: Reading) -> tuple[Layout, str]:
+    """Also return a checksum of the columns that are used."""
+    keys = list(frame.columns)
+    positions = find_columns([str(key) for key in keys], reading)
+    columns = {"row": np.arange(len(frame))}
+    digest = hashlib.sha256()
+    for role, position in positions.items():
+        column = np.asarray(frame[keys[position]])
+        columns[role] = column.copy() if column.dtype.kind in "fiub" else column.astype(str)
+        digest.update(columns[role].data)
+    db.register("frame", columns)
+    wanted = ", ".join(f"{role}::VARCHAR AS {role}" for role in positions)
+    db.execute(f"CREATE TABLE cells AS SELECT row, {wanted}, NULL::VARCHAR AS flaw FROM frame")
+    names = {role: str(keys[position]) for role, position in positions.items()}
+    return Layout("a data frame", names), digest.hexdigest()
 
 
 def _decode(path: Path, copy: Path, compressed: bool) -> str:

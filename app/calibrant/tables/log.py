@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -15,7 +16,7 @@ from calibrant.calibration.timestamps import MAX_SECONDS
 from calibrant.errors import InvalidInput
 from calibrant.tables import values
 from calibrant.tables.columns import Reading, quote
-from calibrant.tables.formats import Layout, load_cells
+from calibrant.tables.formats import Layout, load_cells, load_frame
 from calibrant.tables.times import settle_format
 from calibrant.tables.values import first_row
 
@@ -70,12 +71,18 @@ class Log:
     first_invalid: str | None
     _db: duckdb.DuckDBPyConnection
 
-    def read(self, start: int = 0, stop: int | None = None, *roles: str) -> dict[str, Floats]:
-        """Some rows of the given columns, or of all."""
+    def read(self, start: int = 0, stop: int | None = None) -> dict[str, Floats]:
+        """The column of each role, for these rows."""
         rows = f"rowid >= {start:d} AND rowid < {self.n_rows if stop is None else stop:d}"
-        query = f"SELECT {', '.join(roles or self.columns)} FROM log WHERE {rows}"
+        query = f"SELECT {', '.join(self.columns)} FROM log WHERE {rows}"
         columns = self._db.execute(query).fetchnumpy()
         return {role: np.asarray(column, np.float64) for role, column in columns.items()}
+
+    def latest(self, role: str) -> float:
+        return float(first_row(self._db, f"SELECT max({role}) FROM log")[0])
+
+    def mean(self, role: str) -> float:
+        return float(first_row(self._db, f"SELECT avg({role}) FROM log")[0])
 
     def notes(self) -> list[str]:
         """How the file was read, in sentences."""
@@ -106,25 +113,42 @@ def open_log(path: Path, reading: Reading) -> Iterator[Log]:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise InvalidInput(f"cannot read {str(path)!r}: {error.strerror}") from None
+    name = path.name.encode(errors="replace").decode()
+    with _database() as (db, work):
+        yield _check(db, load_cells(db, path, reading, work), reading, name, sha256)
+
+
+@contextmanager
+def open_frame(frame: Any, reading: Reading) -> Iterator[Log]:
+    """Read a pandas or Polars data frame as a file would be. Messages count its rows from 0."""
+    with _database() as (db, _):
+        layout, sha256 = load_frame(db, frame, reading)
+        yield _check(db, layout, reading, "a data frame", sha256)
+
+
+@contextmanager
+def _database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     with (
         TemporaryDirectory(prefix="calibrant-") as work,
         duckdb.connect(config={**_DUCKDB, "temp_directory": work}) as db,
     ):
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        layout = load_cells(db, path, reading, Path(work))
-        time_formats = _parse(db, layout, reading)
-        n_rows, n_blank, n_invalid, first_invalid = _count(db, layout, reading)
-        order = "time, row" if "time" in layout.columns else "row"
-        db.execute(
-            f"""DROP TABLE cells; CREATE TABLE log AS
-            SELECT {", ".join(layout.columns)} FROM parsed WHERE fault IS NULL ORDER BY {order};
-            DROP TABLE parsed"""
-        )
-        name = path.name.encode(errors="replace").decode()
-        yield Log(
-            name, sha256, layout.format, layout.columns, time_formats,
-            n_rows, n_blank, n_invalid, first_invalid, db,
-        )  # fmt: skip
+        yield db, Path(work)
+
+
+def _check(
+    db: duckdb.DuckDBPyConnection, layout: Layout, reading: Reading, name: str, sha256: str
+) -> Log:
+    """Turn the table `cells` into the table `log`."""
+    time_formats = _parse(db, layout, reading)
+    counts = _count(db, layout, reading)
+    order = "time, row" if "time" in layout.columns else "row"
+    db.execute(
+        f"""DROP TABLE cells; CREATE TABLE log AS
+        SELECT {", ".join(layout.columns)} FROM parsed WHERE fault IS NULL ORDER BY {order};
+        DROP TABLE parsed"""
+    )
+    return Log(name, sha256, layout.format, layout.columns, time_formats, *counts, db)
 
 
 def _parse(db: duckdb.DuckDBPyConnection, layout: Layout, reading: Reading) -> dict[str, str]:

@@ -1,0 +1,93 @@
+"""Every setting and reference that is tried, with grids that suit the log."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+from calibrant.calibration.calibrator import Calibrator
+from calibrant.evaluation.durations import round_up, write_duration
+from calibrant.evaluation.plan import Plan, default_batch_size
+from calibrant.evaluation.references import FITS, Accumulating, Frozen, Online, Raw, Rolling
+from calibrant.evaluation.replay import Log
+
+Model = Calibrator | Raw
+
+_BINS = (20, 50, 100)
+_PRIORS = (1, 10, 100)
+_DECAYS = (0.5, 0.9, 0.99, 1)
+_LEAST_WINDOW = 50
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    family: str
+    build: Callable[[int], Model]
+    """A new model. It is told how many labels come before it is scored, as a frozen fit needs."""
+    parameters: dict[str, Any] | None = None
+    """The body of `PUT /models/{model}`, if Calibrant can serve this."""
+
+
+def _fresh(make: Callable[..., Model], *arguments: Any, **named: Any) -> Callable[[int], Model]:
+    return lambda _: make(*arguments, **named)
+
+
+def served(name: str, family: str, **parameters: Any) -> Candidate:
+    return Candidate(name, family, _fresh(Calibrator, **parameters), parameters)
+
+
+RAW = Candidate("raw", "raw", _fresh(Raw))
+AUTO = served("auto", "auto", method="auto")
+
+
+def all_candidates(log: Log, plan: Plan, timed: bool) -> list[Candidate]:
+    """In order of preference, which settles a tie on both error and size."""
+    candidates = [RAW, AUTO]
+    held, suffix = {}, ""
+    if plan.maturity_seconds:
+        held = {"maturity_seconds": int(plan.maturity_seconds)}
+        suffix = f", maturity {write_duration(plan.maturity_seconds)}"
+        candidates.append(served("auto" + suffix, "auto with maturity", method="auto", **held))
+    if timed:
+        span = log.times[-1] - log.times[0]
+        for seconds in sorted({round_up(span / parts) for parts in (4, 16, 64, 256)}):
+            memory = f"half-life {write_duration(seconds)}{suffix}"
+            settings = {"half_life_seconds": int(seconds), **held}
+            candidates += _isotonic("isotonic with a half-life", memory, settings)
+    shortest = max(plan.batch_size, default_batch_size(len(log)), _LEAST_WINDOW)
+    return [*candidates, *decay_grid(), *references(shortest)]
+
+
+def decay_grid() -> Iterator[Candidate]:
+    for decay in _DECAYS:
+        yield from _isotonic("isotonic with decay", f"decay {decay}", {"decay": decay})
+
+
+def references(shortest_window: int) -> Iterator[Candidate]:
+    for kind, fit in FITS.items():
+        yield Candidate(f"frozen {kind}", "frozen", partial(Frozen, fit))
+        yield Candidate(f"accumulating {kind}", "accumulating", _fresh(Accumulating, fit))
+    kinds = ("isotonic", "sigmoid", "logit sigmoid")
+    for kind, multiple, every in product(kinds, (1, 4, 16), (1, 4, 16)):
+        window = multiple * shortest_window
+        name = f"rolling {kind}, window {window}, refit every {every}"
+        yield Candidate(name, f"rolling {kind}", _fresh(Rolling, FITS[kind], window, every))
+    for rate in (0.001, 0.01, 0.1):
+        yield Candidate(f"online logistic, rate {rate}", "online logistic", _fresh(Online, rate))
+
+
+def state_bytes(model: Model) -> int:
+    """The numbers that a model must keep, as packed arrays. No format's overhead is counted."""
+    if isinstance(model, Raw):
+        return model.state_bytes
+    state = model.state
+    waiting = state.waiting.slices.nbytes if state.waiting else 0
+    return model.state_bytes + state.learned.extras.nbytes + waiting
+
+
+def _isotonic(family: str, memory: str, settings: dict[str, Any]) -> Iterator[Candidate]:
+    for n_bins, prior in product(_BINS, _PRIORS):
+        name = f"isotonic, {n_bins} bins, {memory}, prior {prior}"
+        yield served(name, family, method="isotonic", n_bins=n_bins, **settings, prior_weight=prior)

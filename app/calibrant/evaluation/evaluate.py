@@ -1,0 +1,156 @@
+"""Would calibration have helped on this log, by how much, and with which settings?"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from calibrant.errors import InvalidInput
+from calibrant.evaluation.candidates import RAW, all_candidates
+from calibrant.evaluation.durations import Duration, to_duration
+from calibrant.evaluation.findings import Comparison
+from calibrant.evaluation.inputs import Rows, from_arrays, from_table
+from calibrant.evaluation.plan import CannotJudge, default_batch_size, make_plan
+from calibrant.evaluation.replay import Log
+from calibrant.evaluation.report import Report
+from calibrant.evaluation.scores import mean_losses
+from calibrant.evaluation.selection import Criteria, Result
+from calibrant.evaluation.trial import Trial
+from calibrant.tables.columns import Reading
+from calibrant.tables.log import open_frame, open_log
+
+Track = Callable[[Sequence[Any], str], Iterable[Any]]
+
+_BLOCKS = 25
+# The reader's messages name flags; a Python caller needs these.
+_ARGUMENTS = {
+    "--probability": "probabilities=",
+    "--outcome": "outcomes=",
+    "--time": "prediction_times=",
+    "--observed-at": "observed_at=",
+    "--weight": "weights=",
+    "--percent": "percent=True",
+    "--skip-invalid": "skip_invalid=True",
+    "--date-format ": "date_format=",
+    "--date-format": "date_format=",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """How the log is replayed. None is a default that suits its length."""
+
+    delay: float | None = None
+    batch_size: int | None = None
+    splits: tuple[int, int] | None = None
+    block_size: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("batch_size", "block_size"):
+            size = getattr(self, name)
+            if size is not None and not (isinstance(size, Integral) and int(size) > 0):
+                raise InvalidInput("must be a whole number, 1 or more", name)
+
+
+def evaluate(
+    data: Any = None,
+    outcomes: Any = None,
+    prediction_times: Any = None,
+    observed_at: Any = None,
+    weights: Any = None,
+    *,
+    probabilities: Any = None,
+    percent: bool = False,
+    date_format: str | None = None,
+    skip_invalid: bool = False,
+    delay: Duration | None = None,
+    batch_size: int | None = None,
+    splits: tuple[int, int] | None = None,
+    block_size: int | None = None,
+    objective: str = "brier",
+    max_predict_ms: float | None = None,
+    max_update_ms: float | None = None,
+    max_state_bytes: int | None = None,
+    brier_margin: float | None = None,
+) -> Report:
+    """Replay a log through every candidate, choose on one period and score on a later one.
+
+    `data` is an array of raw forecasts, a data frame or a file's path. For the last two, the five
+    column arguments are names, and are needed only where the usual names do not apply.
+
+    >>> report = evaluate([0.9] * 400, [1, 0, 0, 1] * 100)
+    >>> report.verdict.kind, round(report.raw["brier"], 2)
+    ('helps', 0.41)
+    >>> report.select(max_state_bytes=0).name
+    'raw'
+    """
+    criteria = Criteria(objective, max_predict_ms, max_update_ms, max_state_bytes, brier_margin)
+    seconds = None if delay is None else to_duration(delay, "delay")
+    options = Options(seconds, batch_size, splits, block_size)
+    columns = (outcomes, prediction_times, observed_at, weights)
+    if isinstance(data, str | PathLike) or hasattr(data, "columns"):
+        if not all(name is None or isinstance(name, str) for name in (probabilities, *columns)):
+            raise InvalidInput("with a table, give columns by name; or give every one as an array")
+        rows = _read(data, Reading(probabilities, *columns, percent, date_format, skip_invalid))
+    elif percent or date_format or skip_invalid:
+        raise InvalidInput("percent, date_format and skip_invalid need a data frame or a file")
+    else:
+        rows = from_arrays(probabilities if data is None else data, *columns)
+    return evaluate_rows(rows, options, criteria)
+
+
+def evaluate_rows(
+    rows: Rows, options: Options, criteria: Criteria, track: Track = lambda items, _: items
+) -> Report:
+    batch_size = options.batch_size or default_batch_size(len(rows))
+    log, notes = rows.to_log(options.delay, batch_size)
+    source = replace(rows.source, notes=rows.source.notes + notes)
+    known = source, len(log), mean_losses(log.probabilities, log.outcomes, log.weights)
+    try:
+        comparison = _compare(log, batch_size, options, source.timed)
+    except CannotJudge as obstacle:
+        measures, _ = Trial(log, range(len(log)), batch_size).run(RAW)
+        results = [Result(RAW.name, RAW.family, None, measures)]
+        return Report(*known, results, criteria, obstacle=str(obstacle))
+
+    # The fits are too small to gain from threads, which make their times erratic.
+    with threadpool_limits(1):
+        results = [
+            Result(each.name, each.family, each.parameters, comparison.validation.run(each)[0])
+            for each in track(list(comparison.candidates.values()), "Choosing")
+        ]
+        report = Report(*known, results, criteria, comparison)
+        for finalist in track(report.finalists(), "Scoring"):
+            comparison.finish(finalist)
+    return report
+
+
+def _compare(log: Log, batch_size: int, options: Options, timed: bool) -> Comparison:
+    plan = make_plan(log, batch_size, options.splits)
+    block_size = options.block_size or max(len(plan.final) // _BLOCKS, 1)
+    if options.block_size and 2 * block_size > len(plan.final):
+        problem = f"must be at most half of the final period's {len(plan.final):,} rows"
+        raise InvalidInput(problem, "block_size")
+    validation = Trial(log, plan.validation, batch_size, deadline=log.times[plan.final.start])
+    if not validation.weights.any():
+        raise CannotJudge("no label of the validation period arrives before the final one begins")
+    final = Trial(log, plan.final, batch_size, (plan.validation.start,))
+    candidates = {each.name: each for each in all_candidates(log, plan, timed)}
+    return Comparison(plan, validation, final, block_size, candidates)
+
+
+def _read(data: Any, reading: Reading) -> Rows:
+    opened = (
+        open_frame(data, reading) if hasattr(data, "columns") else open_log(Path(data), reading)
+    )
+    try:
+        with opened as table:
+            return from_table(table)
+    except InvalidInput as error:
+        message = re.sub("|".join(_ARGUMENTS), lambda flag: _ARGUMENTS[flag[0]], str(error))
+        raise type(error)(message) from None

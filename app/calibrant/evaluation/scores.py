@@ -1,0 +1,50 @@
+"""How good some forecasts were. Every score takes the rows' weights."""
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from calibrant.calibration.bins import make_bins
+from calibrant.calibration.labels import Floats
+from calibrant.calibration.scores import LEAST_LIKELIHOOD
+
+_ERROR_BINS = 20
+
+
+def row_losses(forecasts: Floats, outcomes: Floats) -> dict[str, Floats]:
+    likelihoods = np.where(outcomes, forecasts, 1 - forecasts)
+    return {
+        "brier": np.square(forecasts - outcomes),
+        "log_loss": -np.log(likelihoods.clip(LEAST_LIKELIHOOD)),
+    }
+
+
+def mean_losses(forecasts: Floats, outcomes: Floats, weights: Floats | None) -> dict[str, float]:
+    losses = row_losses(forecasts, outcomes)
+    return {name: float(np.average(each, weights=weights)) + 0.0 for name, each in losses.items()}
+
+
+def binned_error(forecasts: Floats, outcomes: Floats, weights: Floats) -> float:
+    """The mean gap between forecast and frequency, over 20 bins of equal width."""
+    bins = make_bins(_ERROR_BINS, "uniform").locate(forecasts)
+    return float(np.abs(np.bincount(bins, weights * (forecasts - outcomes))).sum() / weights.sum())
+
+
+def auroc(forecasts: Floats, outcomes: Floats, weights: Floats) -> float | None:
+    """None unless both outcomes occur."""
+    if not (weights @ outcomes and weights @ (1 - outcomes)):
+        return None
+    return float(roc_auc_score(outcomes.astype(np.bool_), forecasts, sample_weight=weights))
+
+
+def reliability(forecasts: Floats, outcomes: Floats, weights: Floats) -> dict[str, list[float]]:
+    """Mean forecast and frequency in bins of about equal count, which suit rare events too."""
+    rarer = min(outcomes.sum(), len(outcomes) - outcomes.sum())
+    n_bins = int(np.clip(np.sqrt(rarer / 2), 3, 15))
+    edges = np.quantile(forecasts, np.arange(1, n_bins) / n_bins)
+    _, bins = np.unique(edges.searchsorted(forecasts), return_inverse=True)
+    totals = np.bincount(bins, weights)
+    return {
+        "forecast": (np.bincount(bins, weights * forecasts) / totals).tolist(),
+        "frequency": (np.bincount(bins, weights * outcomes) / totals).tolist(),
+        "n_rows": np.bincount(bins).tolist(),
+    }
