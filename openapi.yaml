@@ -453,7 +453,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
       requestBody:
-        required: true
+        required: false
         content:
           application/json:
             schema:
@@ -745,6 +745,7 @@ paths:
                 spacing: uniform
               n_updates: 0
               n_observations: 0
+              last_observed_at: null
               offsets: {}
               state: AAAAAAAAAAAAAAAAAADgPwAAAAAAAPA/AAAAAAAA0D8AAAAAAADoPwAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA0D8AAAAAAADoPw==
               details: AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA==
@@ -1144,15 +1145,15 @@ components:
           title: Source
         offsets:
           anyOf:
-          - maximum: 9223372036854775807
-            minimum: 0
-            type: integer
           - items:
               maximum: 9223372036854775807
               minimum: 0
               type: integer
             minItems: 1
             type: array
+          - maximum: 9223372036854775807
+            minimum: 0
+            type: integer
           - type: 'null'
           default: null
           description: Increasing, one a row, or only the first of a consecutive run.

@@ -45,3 +45,8 @@ def either_service(request):
 @pytest.fixture
 def model():
     return f"m-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

@@ -73,8 +73,11 @@ def problem_type(kind: type[Exception]) -> str:
 
 
 def explain(error: "ValidationError") -> InvalidInput:
-    """Reduce pydantic's report to its first finding, without the input that it would echo."""
-    return explain_finding(error.errors(include_url=False, include_input=False)[0])
+    """Reduce pydantic's report to one finding, without the input that it would echo."""
+    findings = error.errors(include_url=False, include_input=False)
+    # Each member of a union has a finding. One that got as far as a row says the most.
+    rivals = [finding for finding in findings if finding["loc"][:1] == findings[0]["loc"][:1]]
+    return explain_finding(max(reversed(rivals), key=lambda finding: len(finding["loc"])))
 
 
 def explain_finding(first: Mapping[str, Any]) -> InvalidInput:
@@ -83,7 +86,7 @@ def explain_finding(first: Mapping[str, Any]) -> InvalidInput:
         return cause
     if first["type"] == "json_invalid":
         return Malformed(f"not valid JSON: {cause}")
-    field = ".".join(part[:64] for part in first["loc"] if isinstance(part, str))
+    field = ".".join(part[:64] for part in first["loc"] if part and isinstance(part, str))
     row = next((part for part in first["loc"] if isinstance(part, int)), None)
     problem = {
         "extra_forbidden": "unknown field; remove it or check its spelling",

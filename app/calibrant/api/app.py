@@ -8,6 +8,7 @@ from importlib.metadata import version
 import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -33,9 +34,6 @@ def make_app(settings: Settings) -> Gateway:
         await service.close()
         log.info("stopped")
 
-    async def answer_problem(_: Request, error: Exception) -> Response:
-        return problem(error)
-
     expected = (CalibrantError, HTTPException, RequestValidationError, ClientDisconnect)
     app = FastAPIOffline(
         title="Calibrant",
@@ -48,7 +46,7 @@ def make_app(settings: Settings) -> Gateway:
         separate_input_output_schemas=False,
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys((*expected, Exception), answer_problem),
+        exception_handlers=dict.fromkeys((*expected, Exception), _answer_problem),
     )
     app.state.service, app.state.bodies = service, bodies
     for module in (models, state, operations, pages):
@@ -56,3 +54,12 @@ def make_app(settings: Settings) -> Gateway:
     app.mount("/assets", pages.Assets(directory=pages.FOLDER))
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     return Gateway(app, service, bodies)
+
+
+async def _answer_problem(request: Request, error: Exception) -> Response:
+    response = problem(error)
+    if "allow" in response.headers and (matched := request.scope.get("route")):
+        # Starlette names the methods of only the first route with this path.
+        routes = [r for r in iter_route_contexts(request.app.routes) if r.path == matched.path]
+        response.headers["allow"] = ", ".join(sorted({m for r in routes for m in r.methods or ()}))
+    return response

@@ -58,7 +58,7 @@ class Gateway:
             if release is not None:
                 release()
         # The template, not the path: a caller must not be able to make up series.
-        route = path if handler else getattr(scope.get("route"), "path", "(other)")
+        route = path if handler else getattr(scope.get("route"), "path_format", "(other)")
         _timer(route, status).observe(perf_counter() - started)
 
     async def _forward(self, scope: Scope, receive: Receive, send: Send) -> int:

@@ -8,10 +8,11 @@ from pydantic import Field
 from calibrant.api import schemas
 from calibrant.api.bodies import parse
 from calibrant.api.context import CurrentService, json_response, read_json
-from calibrant.api.openapi import json_body, problems
+from calibrant.api.openapi import problems
 from calibrant.calibration.parameters import Parameters
 from calibrant.service.catalog import report
 
+# Routes take a name with slashes too, to say what is wrong with it.
 router = APIRouter(tags=["models"])
 
 
@@ -33,7 +34,7 @@ async def list_models(service: CurrentService, paging: Annotated[Paging, Query()
 
 
 @router.get(
-    "/models/{model}", response_model=schemas.ModelDescription, responses=problems(404, 409)
+    "/models/{model:path}", response_model=schemas.ModelDescription, responses=problems(404, 409)
 )
 async def describe_model(service: CurrentService, model: schemas.Name) -> Response:
     """A model's parameters, evidence, curve and scores."""
@@ -41,12 +42,9 @@ async def describe_model(service: CurrentService, model: schemas.Name) -> Respon
 
 
 @router.put(
-    "/models/{model}",
+    "/models/{model:path}",
     response_model=schemas.ModelSummary,
     responses={201: {"model": schemas.ModelSummary}} | problems(400, 404, 409, 413, 415),
-    openapi_extra=json_body(
-        Parameters, {"method": "isotonic", "n_bins": 20, "half_life_seconds": 86400}
-    ),
 )
 async def configure_model(
     service: CurrentService, model: schemas.Name, request: Request
@@ -57,7 +55,7 @@ async def configure_model(
     return json_response(report(model, state), 201 if created else 200)
 
 
-@router.delete("/models/{model}", status_code=204, responses=problems(404, 409))
+@router.delete("/models/{model:path}", status_code=204, responses=problems(404, 409))
 async def delete_model(service: CurrentService, model: schemas.Name) -> None:
     """Remove a model with its parameters, offsets and idempotency keys."""
     await service.catalog.delete(model)

@@ -10,8 +10,9 @@ from pydantic.json_schema import models_json_schema
 
 from calibrant.api import schemas
 from calibrant.api.access import required_scope
-from calibrant.api.bodies import BINARY, JSON
+from calibrant.api.bodies import BINARY, JSON, NDJSON
 from calibrant.api.problems import MEDIA_TYPE
+from calibrant.calibration.calibrator import Calibrator
 from calibrant.calibration.parameters import Parameters
 from calibrant.calibration.snapshot import Snapshot
 
@@ -38,23 +39,15 @@ def problems(*statuses: int) -> dict[int | str, Document]:
     }
 
 
-def json_body(
-    schema: type[BaseModel], example: Document, other_type: str | None = None
-) -> Document:
-    content = {JSON: _content(schema) | {"example": example}}
-    return {
-        "requestBody": {
-            "required": True,
-            "content": content | ({other_type: BYTES} if other_type else {}),
-        }
-    }
-
-
 def describe(app: FastAPI) -> Document:
     document = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
     document["paths"] = _hot_paths() | document["paths"]
+    parameters = {"method": "isotonic", "n_bins": 2, "half_life_seconds": 86400}
+    snapshot = Calibrator(**parameters).snapshot("fraud")
+    document["paths"]["/state"]["put"] |= _body(Snapshot, snapshot, NDJSON)
+    document["paths"]["/models/{model}"]["put"] |= _body(Parameters, parameters | {"n_bins": 20})
     _, definitions = models_json_schema(
         [(model, "validation") for model in _PARSED_BY_HAND], ref_template=_REFERENCE
     )
@@ -73,6 +66,12 @@ def _content(schema: type[BaseModel]) -> Document:
     return {"schema": {"$ref": _REFERENCE.format(model=schema.__name__)}}
 
 
+def _body(schema: type[BaseModel], example: Document, *other_types: str) -> Document:
+    content = {JSON: _content(schema) | {"example": example}} | dict.fromkeys(other_types, BYTES)
+    required = any(field.is_required() for field in schema.model_fields.values())
+    return {"requestBody": {"required": required, "content": content}}
+
+
 def _hot_paths() -> Document:
     rows = {"model": "fraud", "probabilities": [0.02, 0.9]}
     calibrate = _hot_operation(
@@ -80,7 +79,7 @@ def _hot_paths() -> Document:
         "Calibrate forecasts. Nothing is stored.\n\nA binary body is little-endian float64, with "
         "`model` and `current_time` as query parameters. So is its answer, with the headers "
         "`Calibrant-Status` and `Calibrant-As-Of`.",
-        json_body(schemas.CalibrateRequest, rows | {"current_time": 1767225600}, BINARY),
+        _body(schemas.CalibrateRequest, rows | {"current_time": 1767225600}, BINARY),
         {JSON: _content(schemas.CalibrateAnswer), BINARY: BYTES},
     )
     outcomes = {
@@ -93,7 +92,7 @@ def _hot_paths() -> Document:
         "Learn outcomes, all or none. A 200 means that they are stored.\n\nA binary body is "
         "little-endian float64: rows of probability, outcome, prediction time and, with "
         "`weighted=true`, weight. The other fields are then query parameters.",
-        json_body(schemas.LabelsRequest, rows | outcomes, BINARY),
+        _body(schemas.LabelsRequest, rows | outcomes, BINARY),
         {JSON: _content(schemas.LabelsAnswer)},
     )
     labels["parameters"] = [

@@ -7,6 +7,7 @@ and Python callers meet the same rules in the same words.
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
 from calibrant.calibration.diagnostics import Description, Summary
@@ -28,12 +29,21 @@ def _first_match(problem: str) -> GetPydanticSchema:
     )
 
 
+# Unlabelled, so that an error's place is the field and the row alone.
+_IN_TURN = GetPydanticSchema(
+    lambda source, handler: core_schema.union_schema(
+        [(choice, "") for choice in handler(source)["choices"]], mode="left_to_right"
+    )
+)
+
+
 def _published(**schema: Any) -> WithJsonSchema:
     return WithJsonSchema({"type": "number"} | schema)
 
 
 _ROWS = Field(fail_fast=True, json_schema_extra={"minItems": 1})
-_A_TIME = "seconds, or an RFC 3339 time with an offset"
+# Tried first: numbers alone are the usual case, and the quickest to parse.
+_Numbers = SkipJsonSchema[Annotated[list[float], _ROWS]]
 
 Name = Annotated[
     str,
@@ -46,12 +56,9 @@ Name = Annotated[
 Time = Annotated[
     Annotated[float, _published(exclusiveMinimum=-MAX_SECONDS, exclusiveMaximum=MAX_SECONDS)]
     | Annotated[str, _published(type="string", format="date-time")],
-    _first_match(f"must be {_A_TIME}"),
+    _first_match("must be seconds, or an RFC 3339 time with an offset"),
 ]
-Times = Annotated[
-    Annotated[list[Time], _ROWS] | Time,
-    _first_match(f"must be {_A_TIME}: one for all rows, or a list with one a row"),
-]
+Times = Annotated[_Numbers | Annotated[list[Time], _ROWS] | Time, _IN_TURN]
 Forecasts = Annotated[
     list[Annotated[float, _published(minimum=0, maximum=1)]],
     _ROWS,
@@ -60,12 +67,10 @@ Forecasts = Annotated[
 Outcome = Annotated[
     Annotated[float, _published(enum=[0, 1])] | bool, _first_match("must be 0, 1, false or true")
 ]
+Outcomes = Annotated[_Numbers | Annotated[list[Outcome], _ROWS], _IN_TURN]
 Weights = Annotated[list[Annotated[float, _published(minimum=0, maximum=MAX_WEIGHT)]], _ROWS]
 Offset = Annotated[int, Field(ge=0, le=MAX_OFFSET)]
-Offsets = Annotated[
-    Offset | Annotated[list[Offset], Field(min_length=1, fail_fast=True)],
-    _first_match("must be a whole number from 0, or a list with one a row"),
-]
+Offsets = Annotated[Annotated[list[Offset], Field(min_length=1, fail_fast=True)] | Offset, _IN_TURN]
 
 
 class Query(BaseModel):
@@ -107,7 +112,7 @@ class LabelsRequest(_LabelFields):
     model_config = ConfigDict(strict=True)
 
     probabilities: Forecasts
-    outcomes: Annotated[list[Outcome], _ROWS]
+    outcomes: Outcomes
     prediction_times: Times | None = Field(
         None, description="When each forecast was made. Only a decay model does without."
     )

@@ -11,12 +11,11 @@ from pydantic import Field
 from calibrant.api import schemas
 from calibrant.api.bodies import BINARY, JSON, NDJSON, media_type
 from calibrant.api.context import CurrentService, json_response, read_json
-from calibrant.api.openapi import BYTES, json_body, problems
-from calibrant.calibration.calibrator import Calibrator
+from calibrant.api.openapi import BYTES, problems
 from calibrant.calibration.record import encode
 from calibrant.calibration.snapshot import Snapshot, from_snapshot, to_snapshot
 from calibrant.calibration.state import State
-from calibrant.errors import PreconditionFailed
+from calibrant.errors import InvalidInput, PreconditionFailed
 from calibrant.service.backups import parse_json
 from calibrant.service.catalog import Found, report
 
@@ -63,11 +62,6 @@ async def get_state(
     "/state",
     response_model=schemas.ModelRestored | schemas.StoreRestored,
     responses=problems(400, 409, 412, 413, 415),
-    openapi_extra=json_body(
-        Snapshot,
-        Calibrator(method="isotonic", n_bins=2, half_life_seconds=86400).snapshot("fraud"),
-        NDJSON,
-    ),
 )
 async def put_state(
     service: CurrentService,
@@ -81,7 +75,7 @@ async def put_state(
     if name is None:
         media_type(dict(request.scope["headers"]), NDJSON, JSON, "application/jsonl", BINARY)
         if if_match or if_none_match:
-            raise PreconditionFailed("If-Match and If-None-Match are for one model; add ?model=")
+            raise InvalidInput("If-Match and If-None-Match are for one model; add ?model=")
         return json_response(await service.backups.restore(request.stream(), query.force))
 
     def guard(found: Found) -> None:

@@ -46,8 +46,8 @@ if token ~= '' then
   end
   -- Out of memory, Redis refuses only a script's first write, and never a DEL.
   if revision == '' then
-    redis.call('DEL', model)
     redis.call('ZREM', index, name)
+    redis.call('DEL', model)
   elseif revision ~= current then
     if current == '' or damaged then
       redis.call('ZADD', index, 0, name)

@@ -8,9 +8,9 @@ from typing import Any
 import hiredis
 import structlog
 from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
-from calibrant.errors import CalibrantError, Unavailable
+from calibrant.errors import AccessDenied, CalibrantError, Unavailable
 from calibrant.stores.redis.urls import Address
 
 log = structlog.get_logger()
@@ -75,6 +75,8 @@ class Link:
                     # Any reply will do, even a refusal: a frozen server still accepts sockets.
                     await self._exchange(pack("PING"), 1)
             admitted = True
+        except AuthenticationError as error:
+            raise AccessDenied(f"Redis at {self.address} refuses the login: {error}") from None
         except (RedisError, OSError) as error:
             raise Unavailable(self._explain(error)) from None
         finally:

@@ -36,7 +36,7 @@ from calibrant.stores.contract import (
 from calibrant.stores.redis import urls
 from calibrant.stores.redis.link import Interrupted, pack
 from calibrant.stores.redis.node import ASKING, Node, Uninspectable
-from calibrant.stores.redis.topology import N_BUCKETS, Topology, bucket_of
+from calibrant.stores.redis.topology import TAGS, Topology, bucket_of
 from calibrant.stores.redis.urls import Address
 
 log = structlog.get_logger()
@@ -55,7 +55,7 @@ class RedisStore:
         self._url = urls.parse(url)
         self._options = options
         self._topology = Topology(self._url, options.timeout_seconds)
-        self._prefixes = [f"{options.key_prefix}:{{{n}}}:".encode() for n in range(N_BUCKETS)]
+        self._prefixes = [b"%b:{%b}:" % (options.key_prefix.encode(), tag) for tag in TAGS]
         self._owners: list[Address] = []
         self._nodes: dict[Address, Node] = {}
         self._floor = options.min_replicas or 0

@@ -1,11 +1,12 @@
 """Which primary holds which bucket of models.
 
-A model's name picks one of 256 buckets, and the bucket's number is the hash tag of all its keys.
-Each bucket has its own index of names, so one script changes a model and the index together even
-on a Cluster, and listing never scans the keyspace.
+A model's name picks one of 256 buckets, and all keys of a bucket have one hash tag. Each bucket has
+its own index of names, so one script changes a model and the index together even on a Cluster, and
+listing never scans the keyspace.
 """
 
 import asyncio
+import itertools
 import zlib
 from typing import Any
 
@@ -19,6 +20,19 @@ from calibrant.stores.redis.urls import Address, RedisUrl
 N_BUCKETS = 256
 
 
+def _spread_tags() -> list[bytes]:
+    """The first number to hash into each run of 64 slots, so that shards get equal shares."""
+    by_run: dict[int, bytes] = {}
+    numbers = itertools.count()
+    while len(by_run) < N_BUCKETS:
+        tag = b"%d" % next(numbers)
+        by_run.setdefault(key_slot(tag) // 64, tag)
+    return list(by_run.values())
+
+
+TAGS = _spread_tags()
+
+
 def bucket_of(name: str) -> int:
     return zlib.crc32(name.encode()) % N_BUCKETS
 
@@ -29,7 +43,7 @@ class Topology:
         self._timeout_seconds = timeout_seconds
         self._links: dict[Address, Link] = {}
         self._members: list[Address] = []
-        self._slots = [key_slot(b"%d" % bucket) for bucket in range(N_BUCKETS)]
+        self._slots = [key_slot(tag) for tag in TAGS]
 
     async def discover(self) -> list[Address]:
         """The owner of each bucket."""

@@ -1,0 +1,69 @@
+"""Metrics and logs."""
+
+import json
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.calls import forecast, label
+from tests.support.processes import Service
+
+
+def scrape(service):
+    families = text_string_to_metric_families(service.http.get("/metrics").text)
+    return {
+        (
+            sample.name.removeprefix("calibrant_"),
+            *dict(sorted(sample.labels.items())).values(),
+        ): sample.value
+        for family in families
+        for sample in family.samples
+    }
+
+
+def test_metrics_add_up_over_workers(tmp_path):
+    with Service(tmp_path, "--workers", 2) as service:
+        # A connection for each request, so that both workers get some.
+        service.http.headers["Connection"] = "close"
+        for number in range(60):
+            label(service, "m", key=str(number % 50), observed_at=1060)
+            forecast(service, "m")
+            forecast(service, "new")
+        label(service, "m", outcomes=[])
+        for found in [scrape(service) for _ in range(5)]:
+            assert found["labels_total", "accepted"] == found["model_observations", "m"] == 100
+            assert found["labels_total", "duplicate"] == 20
+            assert found[("forecasts_total",)] == 120
+            assert found["cold_answers_total", "new"] == 60
+            assert found["request_duration_seconds_count", "/calibrate", "200"] == 120
+            assert found["request_duration_seconds_count", "/labels", "422"] == 1
+            assert found[("commit_group_size_sum",)] == 60
+            assert round(found["model_label_delay_seconds", "m"], 6) == 60
+            assert round(found["model_brier", "raw", "m"], 6) == 0.025
+
+
+def test_callers_cannot_make_up_series(tmp_path):
+    with Service(tmp_path, "--metrics-max-models", 3) as service:
+        for number in range(150):
+            forecast(service, f"cold{number}")
+            service.http.get(f"/path{number}")
+            service.http.get(f"/models/gone{number}")
+        for number in range(5):
+            label(service, f"m{number}")
+        found = scrape(service)
+    names = [key[0] for key in found]
+    assert names.count("cold_answers_total") == 101
+    assert names.count("model_observations") == 3
+    assert names.count("request_duration_seconds_count") <= 6
+    assert found[("models_omitted",)] == 1
+
+
+def test_logs_are_json_and_hold_no_forecast_or_token(tmp_path):
+    with Service(tmp_path, "--admin-token", "hunter2", "--log-level", "debug") as service:
+        service.http.headers["Authorization"] = "Bearer hunter2"
+        label(service, "m", probabilities=[0.123456, 0.5])
+        forecast(service, "m", probabilities=[0.123456, 7])
+        service.http.delete("/models/m")
+    events = [json.loads(line)["event"] for line in service.log.splitlines()]
+    assert {"serving", "model deleted", "stopped"} <= set(events)
+    assert "hunter2" not in service.log
+    assert "0.123456" not in service.log

@@ -1,0 +1,47 @@
+import pytest
+
+from tests.support.calls import ONE_BLOB, count, create, label
+from tests.support.processes import RedisServer, Service, run_cli
+from tests.support.topologies import LossyProxy
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("source"), "--read-token", "r", "--admin-token", "a") as s:
+        s.http.headers["Authorization"] = "Bearer a"
+        create(s, "m0", **ONE_BLOB)
+        for number in range(150):
+            label(s, f"m{number}", prediction_times=number, source="s", offsets=number)
+        yield s
+
+
+def test_from_sqlite_to_redis_byte_for_byte(tmp_path, source):
+    file, cut = tmp_path / "all.ndjson", tmp_path / "cut.ndjson"
+    saved = run_cli("backup", file, "--url", source.url, env={"CALIBRANT_TOKEN": "r"})
+    assert (saved.returncode, saved.stdout) == (0, f"Saved 150 models to {file}\n")
+    cut.write_bytes(file.read_bytes()[:-20])
+
+    with RedisServer(tmp_path) as redis, Service(tmp_path, "--store", redis.url) as target:
+        refusal = run_cli("restore", cut, "--url", target.url)
+        assert (refusal.returncode, "cut short" in refusal.stderr) == (2, True)
+        assert target.http.get("/state").text == '{"count":0}\n'
+
+        assert run_cli("restore", file, "--url", target.url).returncode == 0
+        assert target.http.get("/state").content == file.read_bytes()
+
+        label(target, "m7")
+        refusal = run_cli("restore", file, "--url", target.url)
+        assert (refusal.returncode, "--force" in refusal.stderr) == (1, True)
+        assert run_cli("restore", file, "--url", target.url, "--force").returncode == 0
+        assert count(target, "m7") == 2
+
+
+def test_a_backup_that_breaks_off_leaves_the_last_one(tmp_path, source):
+    file = tmp_path / "all.ndjson"
+    file.write_text("yesterday")
+    with LossyProxy(source.port) as proxy:
+        proxy.every, proxy.sign = 1, b'"count":'
+        result = run_cli("backup", file, "--url", f"http://127.0.0.1:{proxy.port}", "--token", "r")
+    assert (result.returncode, "broke" in result.stderr) == (1, True)
+    assert list(tmp_path.iterdir()) == [file]
+    assert file.read_text() == "yesterday"

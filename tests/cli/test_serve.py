@@ -1,0 +1,54 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from calibrant.settings import Settings
+from tests.support.processes import ROOT, run_cli
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "cause"),
+    [
+        (["--workers", "0"], {}, "workers"),
+        (["--prot", "1"], {}, "--prot"),
+        ([], {"CALIBRANT_PORT": "http"}, "port"),
+        ([], {"CALIBRANT_DEFAULT_PARAMETERS": "{"}, "must be JSON"),
+        (["--default-parameters", '{"decay": 0.5}'], {}, 'needs "method": "isotonic"'),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, flags, env, cause):
+    result = run_cli("serve", *flags, env=env, cwd=tmp_path)
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_port_in_use(tmp_path, service):
+    result = run_cli("serve", "--port", service.port, cwd=tmp_path)
+    assert (result.returncode, "choose another with --port" in result.stderr) == (1, True)
+
+
+def test_the_configuration_page_lists_every_setting_with_its_default():
+    page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    listed = dict(re.findall(r"^\| `--([a-z-]+)` \| (?:`(.+?)`|[^|]*) ?\|", page, re.MULTILINE))
+    defaults = {
+        name.replace("_", "-"): field.default for name, field in Settings.model_fields.items()
+    }
+    assert listed == {
+        flag: str(default) if type(default) in (str, int, float) else ""
+        for flag, default in defaults.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("calibrant.cli", {"numpy", "pydantic", "httpx2"}),
+        ("calibrant.api.app", {"sklearn", "duckdb", "pandas", "river", "plotly"}),
+    ],
+)
+def test_starting_imports_nothing_that_it_does_not_need(module, heavy):
+    code = f"import sys, {module}; print(*sys.modules)"
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

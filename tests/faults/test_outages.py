@@ -1,0 +1,132 @@
+"""What callers see while the store is away, and when one record is bad."""
+
+import signal
+import sqlite3
+import struct
+import zlib
+from contextlib import closing
+
+import pytest
+
+from tests.support.calls import count, describe, forecast, label, refused, restore, snapshot
+from tests.support.processes import RedisServer, Service, wait_until
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with RedisServer(tmp_path) as server:
+        yield server
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_forecasts_go_on_and_labels_wait(tmp_path, redis, how):
+    with Service(tmp_path, "--store", redis.url, "--store-timeout-seconds", "0.5") as service:
+        label(service, "m")
+        fresh = forecast(service, "m").json()
+        redis.signal(how)
+        stale = (forecast(service, "m").json() for _ in range(200))
+        assert all(answer == fresh | {"status": "stale"} for answer in stale)
+        refused(forecast(service, "unseen"), 503, "not seen unseen")
+        refusal = label(service, "m", key="k")
+        refused(refusal, 503, "Redis")
+        assert refusal.headers["retry-after"] == "1"
+        refused(service.http.get("/state"), 503)
+        assert service.http.get("/readyz").json() == {"status": "degraded"}
+        assert "calibrant_store_up 0.0" in service.http.get("/metrics").text
+
+        if how == signal.SIGKILL:
+            redis.process.wait()
+            redis.start()
+        else:
+            redis.signal(signal.SIGCONT)
+        wait_until(lambda: label(service, "m", key="k").is_success)
+        wait_until(lambda: forecast(service, "m").json()["status"] == "calibrated")
+        assert count(service, "m") == 4
+        assert service.http.get("/readyz").json() == {"status": "ok"}
+    assert service.log.count('"store down"') <= 4
+
+
+def test_the_cache_is_bounded_and_an_empty_one_is_not_ready(tmp_path, redis):
+    with (
+        Service(tmp_path, "--store", redis.url, "--cache-mb", "1") as service,
+        Service(tmp_path, "--store", redis.url) as idle,
+    ):
+        for number in range(100):
+            label(service, f"m{number}")
+        redis.stop(signal.SIGKILL)
+        assert forecast(service, "m99").json()["status"] == "stale"
+        refused(forecast(service, "m0"), 503)
+        refused(idle.http.get("/readyz"), 503)
+
+
+def edit_redis(redis, name, field, change):
+    (key,) = redis.client.keys(f"*:model:{name}")
+    value = change(redis.client.hget(key, field))
+    redis.client.hset(key, mapping={field: value, "revision": "edited"})
+
+
+def edit_sqlite(service, name, field, change):
+    with closing(sqlite3.connect(service.folder / "calibrant.db")) as file, file:
+        (value,) = file.execute(f"SELECT {field} FROM models WHERE name = ?", (name,)).fetchone()
+        edit = f"UPDATE models SET {field} = ?, revision = 'edited' WHERE name = ?"
+        file.execute(edit, (change(value), name))
+
+
+@pytest.fixture
+def edit(either_service, redis_service, redis_server):
+    if either_service is redis_service:
+        return lambda *how: edit_redis(redis_server, *how)
+    return lambda *how: edit_sqlite(either_service, *how)
+
+
+@pytest.mark.parametrize(
+    ("field", "change"),
+    [
+        ("blobs", lambda value: value[:-8]),
+        ("blobs", lambda value: value[:300] + bytes([value[300] ^ 1]) + value[301:]),
+        ("meta", lambda _: "text"),
+        ("meta", lambda _: b""),
+    ],
+)
+def test_a_damaged_record_harms_no_other_and_a_restore_mends_it(
+    either_service, edit, model, field, change
+):
+    service, other = either_service, f"{model}-other"
+    label(service, model)
+    label(service, other)
+    saved = snapshot(service, model)
+    edit(model, field, change)
+
+    for response in (forecast(service, model), label(service, model)):
+        refused(response, 409, model, "damaged", "restore")
+    assert label(service, other).is_success
+    listed = service.http.get("/models", params={"search": model}).json()["models"]
+    assert ["error" in entry for entry in listed] == [True, False]
+    assert model in service.http.get("/state").text.splitlines()[-1]
+    assert "damaged" in restore(service, model, saved).json()["replaced"]["error"]
+    assert snapshot(service, model) == saved
+
+
+def test_a_key_of_the_wrong_type_is_a_damaged_record(redis_service, redis_server, model):
+    label(redis_service, model)
+    saved = snapshot(redis_service, model)
+    redis_server.client.set(*redis_server.client.keys(f"*:model:{model}"), "text")
+    refused(label(redis_service, model), 409, "damaged")
+    refused(forecast(redis_service, model), 409, "damaged")
+    assert restore(redis_service, model, saved).is_success
+    assert describe(redis_service, model)["n_observations"] == 2
+
+
+def test_a_newer_record_is_left_alone(tmp_path):
+    with Service(tmp_path) as service:
+        label(service, "m")
+        saved = snapshot(service, "m")
+        edit_sqlite(service, "m", "blobs", lambda _: b"")
+        edit_sqlite(service, "m", "meta", lambda _: struct.pack("<II", 2, zlib.crc32(b"", 2)))
+        attempts = (
+            label(service, "m"),
+            restore(service, "m", saved),
+            service.http.delete("/models/m"),
+        )
+        for response in (*attempts, forecast(service, "m")):
+            refused(response, 409, "format 2", "upgrade")

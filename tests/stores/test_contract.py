@@ -1,0 +1,152 @@
+"""One suite for every store, every Redis build and every topology."""
+
+import asyncio
+import uuid
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import pytest
+
+from calibrant.stores import make_store
+from calibrant.stores.contract import ABSENT, Commit, Record, Rejected, StoreOptions
+from tests.support.processes import RedisServer
+from tests.support.topologies import NEWEST_REDIS, VALKEY, Cluster, Replicated, Sentinels
+
+pytestmark = pytest.mark.anyio
+
+SLOW = {
+    "newest-redis": lambda folder: Replicated(folder, 1, NEWEST_REDIS),
+    "valkey": lambda folder: Replicated(folder, 1, VALKEY),
+    "sentinel": Sentinels,
+    "cluster": Cluster,
+    "valkey-cluster": lambda folder: Cluster(folder, program=VALKEY),
+}
+EVERY_BYTE = bytes(range(256))
+
+
+@pytest.fixture(
+    scope="module",
+    params=["sqlite", "redis", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)],
+)
+def server_url(request, tmp_path_factory):
+    if request.param == "sqlite":
+        yield None
+        return
+    with SLOW.get(request.param, RedisServer)(tmp_path_factory.mktemp("store")) as server:
+        yield server.url
+
+
+@pytest.fixture
+async def connect(server_url, tmp_path):
+    """Opens one empty store, as often as a test likes."""
+    prefix = uuid.uuid4().hex
+    async with AsyncExitStack() as stack:
+
+        async def open_store(**options):
+            url = server_url or f"sqlite:///{tmp_path}/store.db"
+            store = make_store(url, StoreOptions(key_prefix=prefix, **options))
+            stack.push_async_callback(store.close)
+            await store.open()
+            return store
+
+        yield open_store
+
+
+@pytest.fixture
+async def store(connect):
+    return await connect()
+
+
+def put(name, old, new, writer=b"a", **fields):
+    record = Record(new, b"meta of " + new, EVERY_BYTE + new) if new else ABSENT
+    return Commit(name, old, record, writer, uuid.uuid4().bytes, **fields)
+
+
+async def all_names(store):
+    names = []
+    while page := await store.names(names[-1] if names else ""):
+        names += page
+    return names
+
+
+async def test_an_empty_store(store):
+    assert await store.read("m") == ABSENT
+    assert await store.revision("m") == ABSENT.revision
+    assert await store.names("") == []
+    assert await store.reachable() == 1
+
+
+async def test_bytes_come_back_untouched_on_another_connection(store, connect):
+    commit = put("fraud:v3", b"", b"1")
+    assert await store.commit(commit) is None
+    other = await connect()
+    assert await other.read("fraud:v3") == commit.record
+    assert await other.revision("fraud:v3") == b"1"
+
+
+@pytest.mark.parametrize("stale", [b"", b"0"])
+async def test_a_stale_commit_changes_nothing_and_learns_what_is_there(store, stale):
+    first = put("m", b"", b"1")
+    await store.commit(first)
+    assert await store.commit(put("m", stale, b"2", receipts={b"k": b"v"})) == (first.record, {})
+    assert await store.read("m") == first.record
+    assert await store.commit(put("m", b"1", b"2", receipts={b"k": b""})) is None
+
+
+async def test_one_of_many_racers_wins(connect):
+    stores = [await connect() for _ in range(4)]
+    commits = [put("m", b"", b"%d" % n, writer=b"%d" % n) for n in range(12)]
+    verdicts = await asyncio.gather(*(stores[n % 4].commit(c) for n, c in enumerate(commits)))
+    assert verdicts.count(None) == 1
+    assert await stores[0].read("m") == commits[verdicts.index(None)].record
+
+
+async def test_a_deleted_model_is_gone_and_refuses_its_old_writer(store):
+    await store.commit(put("m", b"", b"1"))
+    assert await store.commit(put("m", b"1", b"")) is None
+    assert await store.commit(put("m", b"1", b"2")) == Rejected(ABSENT, {})
+    assert await store.names("") == []
+
+
+async def test_a_commit_without_a_token_only_checks(store):
+    assert await store.commit(replace(put("m", b"", b"1"), token=b"")) is None
+    assert await store.read("m") == ABSENT
+
+
+async def test_receipts_are_stored_with_the_record(store):
+    first = put("m", b"", b"1", receipts={b"k": EVERY_BYTE})
+    await store.commit(first)
+    again = put("m", b"1", b"2", receipts={b"new": b"x", b"k": b"other"})
+    assert await store.commit(again) == Rejected(first.record, {b"k": EVERY_BYTE})
+    aware = put("m", b"1", b"2", receipts={b"new": b"x", b"k": b""}, n_known_receipts=1)
+    assert await store.commit(aware) is None
+    rejected = await store.commit(put("m", b"2", b"3", receipts={b"k": b"", b"new": b""}))
+    assert rejected.receipts == {b"k": EVERY_BYTE, b"new": b"x"}
+
+
+async def test_receipts_expire(connect):
+    store = await connect(receipt_seconds=0.05)
+    await store.commit(put("m", b"", b"1", receipts={b"k": b"v"}))
+    await asyncio.sleep(0.1)
+    assert await store.commit(put("m", b"1", b"2", receipts={b"k": b"w"})) is None
+
+
+async def test_a_loser_that_reserves_the_turn_goes_next(store):
+    await store.commit(put("m", b"", b"1"))
+    assert await store.commit(put("m", b"0", b"2", writer=b"slow", reserve_seconds=30))
+    quick = asyncio.create_task(store.commit(put("m", b"1", b"quick")))
+    await asyncio.sleep(0.05)
+    assert await store.commit(put("m", b"1", b"slow", writer=b"slow")) is None
+    assert (await quick).record.revision == b"slow"
+
+
+async def test_the_turn_of_a_dead_writer_runs_out(store):
+    assert await store.commit(put("m", b"0", b"1", writer=b"dead", reserve_seconds=0.05))
+    assert await store.commit(put("m", b"", b"1")) is None
+
+
+async def test_names_come_in_order_with_no_gap(store):
+    # Enough that some of Redis's buckets fill a page.
+    names = [f"{'aZ9'[n % 3]}.{n}" for n in range(4500)]
+    await asyncio.gather(*(store.commit(put(name, b"", b"1")) for name in names))
+    assert await all_names(store) == sorted(names)

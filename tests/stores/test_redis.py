@@ -1,0 +1,201 @@
+"""What is particular to Redis: its settings, users, TLS, replicas and keys."""
+
+import signal
+import tempfile
+
+import numpy as np
+import pytest
+import trustme
+from redis.crc import key_slot
+
+from calibrant import Client
+from calibrant.errors import InvalidInput, NewerFormat, UnsafeConfiguration
+from calibrant.stores import make_store
+from calibrant.stores.contract import StoreOptions
+from calibrant.stores.redis.topology import TAGS, bucket_of
+from tests.support.calls import ONE_BLOB, count, create, forecast, label, refused
+from tests.support.processes import RedisServer, Service, free_port, run_cli, wait_until
+from tests.support.topologies import NEWEST_REDIS, Replicated
+
+# The two users of docs/guarantees.md.
+READER = "~calibrant:* +@read +asking +select +cluster|slots"
+WRITER = f"{READER} +info +wait +eval +evalsha +set +del +hset +zadd +zrem"
+
+
+@pytest.fixture
+def server(tmp_path):
+    with RedisServer(tmp_path) as running:
+        yield running
+
+
+def dump(server):
+    return {key: server.client.dump(key) for key in server.client.keys("*")}
+
+
+async def open_and_close(url, **options):
+    store = make_store(url, StoreOptions(**options))
+    try:
+        await store.open()
+        return await store.reachable()
+    finally:
+        await store.close()
+
+
+def test_the_blob_is_808_bytes_after_one_label_and_after_a_million(
+    redis_service, redis_server, model
+):
+    create(redis_service, model, **ONE_BLOB)
+    (key,) = redis_server.client.keys(f"*:model:{model}")
+    random = np.random.default_rng(0)
+    with Client(redis_service.url) as client:
+        for n_rows, total in ((1, 1), (999_999, 1_000_000)):
+            answer = client.update(model, random.random(n_rows), random.integers(0, 2, n_rows), 0)
+            assert answer["n_observations"] == total
+            assert redis_server.client.hstrlen(key, "blobs") == 808
+
+
+def test_keys_stay_where_stored_models_are_and_spread_evenly():
+    assert TAGS[bucket_of("fraud")] == b"2"
+    assert TAGS[-1] == b"477"
+    for n_shards in (3, 5, 16):
+        shares = np.bincount([key_slot(tag) * n_shards // 16384 for tag in TAGS])
+        assert np.ptp(shares) <= 2
+
+
+def test_no_key_is_left_behind_and_a_prefix_keeps_stores_apart(tmp_path, server):
+    with (
+        Service(tmp_path, "--store", server.url, "--key-prefix", "blue") as blue,
+        Service(tmp_path, "--store", server.url, "--key-prefix", "green") as green,
+    ):
+        label(blue, "m", key="k")
+        assert forecast(green, "m").json()["status"] == "cold"
+        assert green.http.get("/models").json()["models"] == []
+        blue.http.delete("/models/m")
+    lasting = {key for key in server.client.keys("*") if server.client.ttl(key) < 0}
+    assert lasting == {b"blue:{0}:format", b"green:{0}:format"}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("setting", "cure"),
+    [
+        (("appendonly", "no"), "appendonly yes"),
+        (("maxmemory-policy", "volatile-lru"), "noeviction"),
+    ],
+)
+async def test_a_server_that_may_lose_data_is_refused_unless_accepted(server, setting, cure):
+    server.client.config_set(*setting)
+    with pytest.raises(UnsafeConfiguration, match=cure):
+        await open_and_close(server.url)
+    assert not dump(server)
+    assert await open_and_close(server.url, allow_volatile=True) == 1
+
+
+def test_a_server_that_comes_back_unsafe_gets_no_labels(tmp_path, server):
+    with Service(tmp_path, "--store", server.url) as service:
+        server.stop()
+        server.command += ["--appendonly", "no"]
+        server.start()
+        refused(label(service, "m"), 503, "append-only file")
+        assert not dump(server)
+
+
+@pytest.mark.anyio
+async def test_a_newer_store_is_refused_untouched(server):
+    server.client.set("calibrant:{0}:format", 2)
+    before = dump(server)
+    with pytest.raises(NewerFormat, match="upgrade Calibrant"):
+        await open_and_close(server.url)
+    assert dump(server) == before
+
+
+def test_a_script_that_fails_leaves_nothing_half_done(tmp_path, server):
+    with Service(tmp_path, "--store", server.url) as service:
+        label(service, "m")
+        (index,) = server.client.keys("*:models")
+        server.client.set(index, "not a sorted set")
+        before = dump(server)
+        refused(service.http.delete("/models/m"), 503, "Nothing was stored")
+        assert dump(server) == before
+
+
+def test_tls_and_the_documented_users(tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    pem = tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    tls = ("--tls-port", port, "--tls-cert-file", pem, "--tls-key-file", pem)
+    address = f"s3%2Fcret@127.0.0.1:{port}/2?ssl_ca_certs={tmp_path}/ca.pem"
+    with RedisServer(tmp_path, *tls, "--tls-auth-clients", "no") as server:
+        for user, rules in (("reader", READER), ("writer", WRITER)):
+            server.client.execute_command("ACL", "SETUSER", user, "on", ">s3/cret", *rules.split())
+        with (
+            Service(tmp_path, "--store", f"rediss://writer:{address}") as writer,
+            Service(tmp_path, "--store", f"rediss://reader:{address}") as reader,
+        ):
+            assert label(writer, "m", key="k").is_success
+            assert forecast(reader, "m").json() == forecast(writer, "m").json()
+            assert reader.http.get("/state").text == writer.http.get("/state").text
+            assert reader.http.get("/readyz").json() == {"status": "ok"}
+            refusal = refused(label(reader, "m"), 503, "only reads")
+            assert count(writer, "m") == 2
+            assert writer.http.delete("/models/m").is_success
+    assert "cret" not in writer.log + reader.log + str(refusal)
+
+
+@pytest.mark.anyio
+async def test_a_unix_socket(tmp_path):
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/redis.sock"
+        with RedisServer(tmp_path, "--unixsocket", path):
+            assert await open_and_close(f"unix://{path}") == 1
+
+
+def test_a_wrong_password_is_named_but_not_shown(server):
+    url = server.url.replace("//", "//nobody:hunter2@")
+    result = run_cli("serve", "--port", free_port(), "--store", url)
+    assert result.returncode == 1
+    assert "password" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgres://u:hunter2@h", "must start with"),
+        ("redis://u:hunter2/x@h", "percent-encode"),
+        ("redis://u:hunter2#x@h", "percent-encode"),
+        ("redis://u:hunter2@h:port", "not a valid URL"),
+        ("redis://u:hunter2@a,b", "several hosts"),
+        ("redis://h?passwd=hunter2", "takes only"),
+        ("redis+sentinel://u:hunter2@h", "name the service"),
+        ("sqlite:///:memory:", "name a file"),
+    ],
+)
+def test_a_bad_url_is_explained_without_its_password(url, cause):
+    with pytest.raises(InvalidInput, match=cause) as caught:
+        make_store(url, StoreOptions())
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "program", ["redis-server", pytest.param(NEWEST_REDIS, marks=pytest.mark.slow, id="newest")]
+)
+def test_nothing_is_acknowledged_before_the_replica_has_it(tmp_path, program):
+    with (
+        Replicated(tmp_path, 1, program) as pair,
+        Service(tmp_path, "--store", pair.url, "--store-timeout-seconds", "0.5") as service,
+    ):
+        (replica,) = pair.replicas
+        replica.signal(signal.SIGSTOP)
+        for _attempt in ("the first", "its replay"):
+            response = label(service, "m", key="k")
+            refused(response, 503, "outcome unknown", "same key")
+            assert response.headers["retry-after"]
+        replica.signal(signal.SIGCONT)
+        answer = wait_until(
+            lambda: label(service, "m", key="k").raise_for_status(), ignoring=Exception
+        )
+        assert (answer.json()["replayed"], count(service, "m")) == (True, 2)
+        assert replica.client.keys("*:model:m")

@@ -1,0 +1,68 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.support.calls import count, forecast, label
+from tests.support.processes import CALIBRANT, Service, free_port, run_cli
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_the_default_file_is_named_at_start_and_outlives_the_server(tmp_path):
+    with Service(tmp_path) as service:
+        label(service, "m")
+    assert str(tmp_path.resolve() / "calibrant.db") in service.log
+    with Service(tmp_path) as service:
+        assert count(service, "m") == 2
+
+
+def test_servers_that_race_to_create_the_file_share_it(tmp_path):
+    with ExitStack() as stack, ThreadPoolExecutor(3) as pool:
+        services = list(pool.map(stack.enter_context, [Service(tmp_path) for _ in range(3)]))
+        assert [label(s, "m").json()["n_observations"] for s in services] == [2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("statements", "cause"),
+    [
+        (["CREATE TABLE orders (id)"], "another program's database"),
+        (
+            ["CREATE TABLE t (x)", "PRAGMA application_id = 1131176562", "PRAGMA user_version = 2"],
+            "upgrade Calibrant",
+        ),
+    ],
+)
+def test_a_foreign_or_newer_file_is_refused_untouched(tmp_path, statements, cause):
+    file = tmp_path / "calibrant.db"
+    for statement in statements:
+        sql(file, statement)
+    before = file.read_bytes()
+    result = run_cli("serve", "--port", free_port(), cwd=tmp_path)
+    assert result.returncode
+    assert cause in result.stderr
+    assert file.read_bytes() == before
+
+
+def test_a_full_disk_is_a_503_that_loses_nothing(tmp_path):
+    limited = ("sh", "-c", 'ulimit -f 400; exec "$@"', "sh", *CALIBRANT)
+    with Service(tmp_path, program=limited) as service:
+        answers = (label(service, "m") for _ in range(1000))
+        n_stored, refusal = next((n, a) for n, a in enumerate(answers) if not a.is_success)
+        assert refusal.status_code == 503
+        assert "Nothing was stored" in refusal.json()["detail"]
+        assert count(service, "m") == 2 * n_stored > 0
+        assert forecast(service, "m").json()["status"] == "calibrated"
+    with Service(tmp_path) as service:
+        assert label(service, "m").json()["n_observations"] == 2 * n_stored + 2
+
+
+def test_expired_keys_are_removed(tmp_path):
+    with Service(tmp_path, "--idempotency-seconds", "0.000001") as service:
+        for n in range(20):
+            label(service, "m", key=str(n))
+        assert sql(tmp_path / "calibrant.db", "SELECT count(*) FROM receipts") == [(1,)]

@@ -1,0 +1,99 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from calibrant import Calibrator, Client, errors
+from tests.support.calls import ONE_BLOB, ROWS
+from tests.support.processes import Service, free_port
+from tests.support.topologies import LossyProxy
+from tests.support.traffic import draw
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url) as connected:
+        yield connected
+
+
+@pytest.mark.parametrize("n_rows", [1, 99, 100, 5000])
+@pytest.mark.parametrize("timed", [True, False])
+def test_it_agrees_with_a_calibrator(client, model, n_rows, timed):
+    parameters = {} if timed else {"method": "isotonic", "decay": 0.5}
+    labels = {name: np.array(v) for name, v in draw(np.random.default_rng(0), n_rows).items()}
+    labels |= {"observed_at": datetime(1970, 1, 2, tzinfo=UTC), "weights": labels["probabilities"]}
+    if not timed:
+        del labels["prediction_times"], labels["observed_at"]
+    client.create(model, **parameters)
+    assert client.update(model, **labels)["accepted"] == n_rows
+    local = Calibrator(**parameters).update(**labels)
+    assert client.snapshot(model) == local.snapshot(model)
+    asked = labels["probabilities"][::-1].astype(np.float32), "1970-01-03T00:00:00Z"
+    np.testing.assert_array_equal(client.calibrate(model, *asked), local.calibrate(*asked))
+
+
+def test_more_forecasts_than_a_request_holds(client, model):
+    forecasts = np.linspace(0, 1, 1_000_001)
+    np.testing.assert_array_equal(client.calibrate(model, forecasts), forecasts)
+
+
+@pytest.mark.parametrize("offsets", [np.arange(200), 2 * np.arange(200), np.int64(7)])
+def test_offsets(client, model, offsets):
+    labels = draw(np.random.default_rng(0), 200) | {"source": "a&b=c ü", "offsets": offsets}
+    assert [client.update(model, **labels)["duplicates"] for _ in range(2)] == [0, 200]
+    assert list(client.describe(model)["offsets"]) == ["a&b=c ü"]
+
+
+def test_a_models_life(client, model):
+    client.create(model, **ONE_BLOB)
+    client.update(model, **ROWS)
+    saved = client.snapshot(model)
+    assert client.reset(model)["n_observations"] == 0
+    assert client.restore(model, saved)["n_observations"] == 2
+    assert [summary["state_bytes"] for summary in client.models(model)] == [808]
+    client.delete(model)
+    with pytest.raises(errors.UnknownModel):
+        client.describe(model)
+
+
+@pytest.mark.parametrize("name", ["a/b", "..", "a?b", "a#b", ""])
+def test_a_name_is_never_a_path(client, name):
+    with pytest.raises(errors.InvalidInput, match="model"):
+        client.delete(name)
+
+
+def test_a_refusal_keeps_its_class_and_field(client, model):
+    with pytest.raises(errors.InvalidInput, match="is required") as caught:
+        client.update(model, [0.5], [1])
+    assert caught.value.field == "prediction_times"
+
+
+def test_lost_answers_are_retried_and_counted_once(service, model):
+    with LossyProxy(service.port) as proxy, Client(f"http://127.0.0.1:{proxy.port}") as client:
+        proxy.every, proxy.sign = 2, b"HTTP/1.1 200"
+        answers = [client.update(model, **ROWS) for _ in range(6)]
+    assert [answer["n_observations"] for answer in answers] == [2, 4, 6, 8, 10, 12]
+    assert sum(answer["replayed"] for answer in answers) == proxy.n_dropped == 5
+
+
+def test_it_says_whether_a_failed_write_may_be_stored(service, model):
+    with (
+        Client(f"http://127.0.0.1:{free_port()}", retry_seconds=0.1) as client,
+        pytest.raises(errors.Unavailable, match="calibrant serve") as caught,
+    ):
+        client.update(model, **ROWS)
+    assert not isinstance(caught.value, errors.OutcomeUnknown)
+    with (
+        LossyProxy(service.port) as proxy,
+        Client(f"http://127.0.0.1:{proxy.port}", retry_seconds=0.1) as client,
+    ):
+        proxy.every, proxy.sign = 1, b"HTTP/1.1 200"
+        with pytest.raises(errors.OutcomeUnknown):
+            client.update(model, **ROWS)
+
+
+def test_tokens(tmp_path):
+    with Service(tmp_path, "--read-token", "r") as service, Client(service.url, "r\n") as client:
+        assert client.calibrate("m", [0.5]) == [0.5]
+        with pytest.raises(errors.AccessDenied, match="write scope"):
+            client.update("m", **ROWS)
