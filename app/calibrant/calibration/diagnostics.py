@@ -71,6 +71,9 @@ class Bins(BaseModel):
 
 class Memory(BaseModel):
     half_life_seconds: float | None = Field(description="Null if it does not forget with time.")
+    half_life_labels: float | None = Field(
+        description="Set for the memories of `auto` that forget as further labels come."
+    )
     weight: float = Field(description="Its share of the answer.")
     effective_observations: float = Field(description="The labels' weight after forgetting.")
 
@@ -111,7 +114,9 @@ def describe(state: State) -> Description:
     memories, method = state.learned.memories, state.method
     weights, identity_weight = method.shares(state.learned)
     arrays = (method.bins.points, *memories[:, _leading(state)])
-    sizes = memories[COUNTS].sum(axis=1)
+    half_lives = [(seconds, None) for seconds in method.half_lives]
+    counted = [(None, labels) for labels in method.half_lives_labels]
+    rows = zip([*half_lives, *counted], weights, method.sizes(state.learned), strict=True)
     return Description(
         **_summary_fields(state),
         curve=Curve(
@@ -119,8 +124,13 @@ def describe(state: State) -> Description:
         ),
         bins=Bins(**{name: a.tolist() for name, a in zip(Bins.model_fields, arrays, strict=True)}),
         memories=[
-            Memory(half_life_seconds=half_life, weight=weight, effective_observations=size)
-            for half_life, weight, size in zip(method.half_lives, weights, sizes, strict=True)
+            Memory(
+                half_life_seconds=seconds,
+                half_life_labels=labels,
+                weight=weight,
+                effective_observations=size,
+            )
+            for (seconds, labels), weight, size in rows
         ],
         identity_weight=identity_weight,
         offsets=state.offsets,
@@ -146,8 +156,8 @@ def _leading(state: State) -> int:
     """The memory with the most weight in the answer, passing over those that are nearly empty."""
     sizes = state.learned.memories[COUNTS].sum(axis=1)
     weights, _ = state.method.shares(state.learned)
-    enough = min(100 * state.totals.unit(state.n_observations), 0.9 * sizes[-1])
-    return int(np.where(sizes >= enough, weights, -1).argmax())
+    enough = min(100 * state.unit, 0.9 * sizes[-1])
+    return int(np.where(sizes >= enough, weights[: len(sizes)], -1).argmax())
 
 
 def _summary_fields(state: State) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Isotonic(Method):
         empty = np.zeros_like(centers)
         self.start = Learned(np.array([[centers], [empty], [empty], [centers]]), np.empty(0))
 
-    def curve(self, learned: Learned, age: float) -> Floats:
+    def curve(self, learned: Learned, age: float, unit: float) -> Floats:
         memory = learned.memories[:, 0]
         if age and (half_life := self.half_lives[0]):
             aged = memory[COUNTS:FITTED] * 2 ** (-age / half_life)

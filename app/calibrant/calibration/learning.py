@@ -82,8 +82,7 @@ def learn(state: State, requests: Sequence[Labels]) -> State:
         learned_weight = float(batch.weights.sum())
 
     after.totals = Totals(state.totals[0] + weight, state.totals[1] + learned_weight)
-    unit = after.totals.unit(after.n_observations)
-    after.learned = method.learn(state.learned, batch, elapsed, unit)
+    after.learned = method.learn(state.learned, batch, elapsed, after.unit)
     after.losses = state.losses.plus(losses)
     # As if the rows had come one by one, in random order.
     halvings = losses.n_rows / RECENT_HALF_LIFE_LABELS
@@ -117,7 +116,7 @@ def _served_curve(state: State, batch: Batch, elapsed: float) -> Floats:
     shortest = state.method.half_lives[0]
     if shortest and elapsed > shortest / 64:
         age = max(elapsed - float(batch.ages.sum()) / batch.n_rows, 0.0)
-    return state.method.curve(state.learned, age)
+    return state.method.curve(state.learned, age, state.unit)
 
 
 def _advance(waiting: Waiting, parameters: Parameters, requests: Sequence[Labels]) -> Waiting:
@@ -136,8 +135,7 @@ def _retract(state: State, batch: Batch, times: Floats, elapsed: float) -> None:
         batch, early, numbers = state.waiting.divide(batch, times, state.last_observed_at or 0.0)
         state.waiting = state.waiting.retract(early, numbers, state.method.bins)
     state.totals = Totals(weight, _less(state.totals.learned_weight, batch))
-    unit = state.totals.unit(state.n_observations)
-    state.learned = state.method.retract(state.learned, batch, elapsed, unit)
+    state.learned = state.method.retract(state.learned, batch, elapsed, state.unit)
     state.recent_losses, state.arrivals = NO_LOSSES, Arrivals()
 
 

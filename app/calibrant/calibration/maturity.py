@@ -1,4 +1,4 @@
-"""Labels that wait, summed by slice of prediction time, until both outcomes have had time to come."""
+"""Labels that wait, summed by slice of prediction time, until both outcomes could have come."""
 
 from dataclasses import dataclass, replace
 

@@ -42,10 +42,11 @@ class Method(ABC):
     bins: Grid
     knots: Grid
     half_lives: tuple[float | None, ...]
+    half_lives_labels: tuple[float, ...] = ()
     start: Learned
 
     @abstractmethod
-    def curve(self, learned: Learned, age: float) -> Floats:
+    def curve(self, learned: Learned, age: float, unit: float) -> Floats:
         """The calibrated probability at each knot, `age` seconds after the model's clock."""
 
     def round_age(self, age: float) -> float:
@@ -64,7 +65,12 @@ class Method(ABC):
     def shares(self, learned: Learned) -> tuple[Floats, float | None]:
         """Each memory's weight in the answer, and the raw forecast's."""
 
-    def is_sound(self, extras: Floats) -> bool:
+    def sizes(self, learned: Learned) -> Floats:
+        """The labels' weight in each memory: those of `half_lives`, then `half_lives_labels`."""
+        sizes: Floats = learned.memories[COUNTS].sum(axis=1)
+        return sizes
+
+    def is_sound(self, learned: Learned) -> bool:
         """Whether the method could have written these finite values."""
         return True
 

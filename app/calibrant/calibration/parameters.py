@@ -58,10 +58,9 @@ class Parameters(BaseModel):
     def _fill_in(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        # Null means the default. An unknown field stays, to be refused.
-        given = {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
-        if not given.keys() - {"maturity_seconds"}:
-            given |= {"method": "isotonic", "half_life_seconds": 86_400.0}
+        # Null means the default, where the schema allows it. Any other stays, to be refused.
+        optional = {name for name, field in cls.model_fields.items() if field.default is None}
+        given = {k: v for k, v in given.items() if v is not None or k not in optional}
         return _DEFAULTS["isotonic" if given.get("method") == "isotonic" else "auto"] | given
 
     @model_validator(mode="after")

@@ -40,5 +40,5 @@ class Predictor:
         # One tuple, read and replaced whole, so that threads need no lock.
         last = self._last
         if last is None or last[0] != age:
-            last = self._last = (age, method.curve(self.state.learned, age))
+            last = self._last = (age, method.curve(self.state.learned, age, self.state.unit))
         return method.knots.interpolate(last[1], forecasts)

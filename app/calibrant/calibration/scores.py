@@ -30,7 +30,7 @@ NO_LOSSES = Losses()
 
 
 def row_losses(batch: Batch, knots: Grid, curve: Floats | None) -> Floats:
-    """The fields of `Losses` from `weight` on, unweighted, for each row. No curve is the identity."""
+    """Each row's `Losses` from `weight` on, unweighted. No curve is the identity."""
     losses = np.empty((5, batch.n_rows))
     losses[0] = 1
     likelihoods = losses[3:]

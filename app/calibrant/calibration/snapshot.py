@@ -1,6 +1,7 @@
 """A state as a JSON document, and the checks that one must pass to be restored."""
 
 import json
+import re
 import struct
 from base64 import b64decode, b64encode
 from hashlib import sha256
@@ -17,6 +18,8 @@ from calibrant.calibration.state import State
 from calibrant.calibration.timestamps import MAX_SECONDS
 from calibrant.errors import InvalidInput, explain
 
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$"
+
 _CURE = "restore an unedited snapshot"
 # Far above any sum of weights, and far enough below overflow to go on adding and squaring.
 _LARGEST = 1e60
@@ -29,7 +32,7 @@ class Snapshot(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
     format: int = Field(ge=1, description="The version of this layout.")
-    model: str = Field(description="The name that the model had.")
+    model: str = Field(pattern=NAME_PATTERN, description="The name that the model had.")
     parameters: Parameters
     n_updates: _Count = Field(description="Requests learned.")
     n_observations: _Count = Field(description="Labels received, less those retracted.")
@@ -45,6 +48,7 @@ class Snapshot(BaseModel):
 
 
 def to_snapshot(state: State, model: str) -> dict[str, Any]:
+    _check_name(model)
     document = {
         "format": FORMAT,
         "model": model,
@@ -65,6 +69,8 @@ def from_snapshot(document: object) -> tuple[str, State]:
         raise InvalidInput("a snapshot must be a JSON object, as GET /state gives it")
     if isinstance(version := document.get("format"), int):
         check_format(version)
+    if isinstance(model := document.get("model"), str):
+        _check_name(model)
     try:
         snapshot = Snapshot.model_validate(document)
     except ValidationError as error:
@@ -100,6 +106,12 @@ def checksum(fields: dict[str, Any]) -> str:
     return sha256(json.dumps(plain(fields), sort_keys=True).encode()).hexdigest()
 
 
+def _check_name(model: str) -> None:
+    if not re.fullmatch(NAME_PATTERN, model):
+        problem = "must be 1 to 128 letters, digits or . _ : -, and start with a letter or digit"
+        raise InvalidInput(problem, "model")
+
+
 def _bytes(text: str, field: str) -> bytes:
     try:
         data = b64decode(text, validate=True)
@@ -123,7 +135,7 @@ def _check_values(state: State, blobs: bytes) -> None:
     _require(rising.all(), "has fitted values that do not rise within 0 to 1", "state")
     sums = (*state.totals, *state.losses, *state.recent_losses, *state.arrivals)
     _require(min(sums) >= 0, "holds a negative sum", "details")
-    _require(state.method.is_sound(state.learned.extras), "holds an impossible blend", "details")
+    _require(state.method.is_sound(state.learned), "holds an impossible blend", "details")
     in_range = all(-(2**63) <= offset < 2**63 for offset in state.offsets.values())
     _require(in_range, "must fit in 64 bits", "offsets")
     if state.waiting is not None:

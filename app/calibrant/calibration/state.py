@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from calibrant.calibration.arrivals import Arrivals
+from calibrant.calibration.auto import Auto
 from calibrant.calibration.isotonic import Isotonic
 from calibrant.calibration.maturity import Waiting
 from calibrant.calibration.memory import Learned, Method
@@ -18,10 +19,6 @@ class Totals(NamedTuple):
 
     weight: float = 0.0
     learned_weight: float = 0.0
-
-    def unit(self, n_observations: int) -> float:
-        """The weight of one label."""
-        return max(self.weight / max(n_observations, 1), 1e-100)
 
 
 @dataclass(slots=True, eq=False)
@@ -41,10 +38,15 @@ class State:
     arrivals: Arrivals = Arrivals()  # noqa: RUF009
     offsets: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def unit(self) -> float:
+        """The weight of one label."""
+        return max(self.totals.weight / (self.n_observations or 1), 1e-100)
+
 
 @lru_cache(maxsize=64)
 def method_for(parameters: Parameters) -> Method:
-    return Isotonic(parameters)
+    return Auto(parameters) if parameters.method == "auto" else Isotonic(parameters)
 
 
 def new_state(parameters: Parameters) -> State:
@@ -63,8 +65,7 @@ def with_maturity(state: State, seconds: float | None) -> State:
         state.waiting = waiting.resized(seconds)
     else:
         _, batch, losses = waiting.opened(1e30).release(clock, state.method.bins)
-        unit = state.totals.unit(state.n_observations)
-        state.learned = state.method.learn(state.learned, batch, 0.0, unit)
+        state.learned = state.method.learn(state.learned, batch, 0.0, state.unit)
         state.totals = state.totals._replace(learned_weight=state.totals.weight)
         state.losses = state.losses.plus(losses)
         state.waiting = None

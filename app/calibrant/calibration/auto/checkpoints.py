@@ -1,0 +1,54 @@
+"""Earlier sigmoids, kept so that a late label is scored against what its forecast was served.
+
+Scoring it against today's would favour short memories, which by now have seen its neighbours.
+"""
+
+from calibrant.calibration.auto.evidence import Tally
+from calibrant.calibration.auto.layout import DELAY, N_CHECKPOINTS, NEVER, NEWEST, Draft
+from calibrant.calibration.labels import Floats
+
+# Ages that differ by less than this many seconds are one time, but for rounding.
+TICK = 1e-5
+_DELAY_HALF_LIFE_LABELS = 50
+
+
+def clear(draft: Draft) -> None:
+    """A negative age marks a checkpoint as unused."""
+    draft.checkpoints[:] = 0
+    draft.checkpoints[:, 0] = -NEVER
+    draft.scalars[NEWEST] = NEVER
+
+
+def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats | None, bool, bool]:
+    """Move the clock on, and place the rows in time.
+
+    Returns the sigmoids to score them against, or None for the current ones; whether they are
+    older than all that can be scored; and whether they bring nothing newer than the model has.
+    """
+    scalars, checkpoints = draft.scalars, draft.checkpoints
+    newest, delay = scalars.item(NEWEST), scalars.item(DELAY)
+    empty = newest >= NEVER
+    # Forecasts made at the very time of a label were not served with that label's help.
+    since = elapsed - TICK if newest < TICK else elapsed
+    newest = min(newest + elapsed, NEVER)
+    checkpoints[:, 0] += elapsed
+    ages = checkpoints[:, 0].tolist()
+
+    served, behind = None, False
+    if rows.size:
+        if rows.mean_age > since:
+            found = next((i for i, age in enumerate(ages) if age >= rows.mean_age), None)
+            if found is not None:
+                served = checkpoints[found, 1:].reshape(-1, 2).copy()
+            else:
+                behind = rows.mean_age > newest + TICK
+        stays = 0.0 if empty else 2 ** (-rows.size / _DELAY_HALF_LIFE_LABELS)
+        scalars[DELAY] = delay = delay * stays + rows.mean_age * (1 - stays)
+    scalars[NEWEST] = min(newest, rows.youngest) if rows.size else newest
+
+    # Spaced so that the oldest is just older than the usual delay.
+    if since > 0 and not empty and not 0 <= ages[0] < since + delay / (N_CHECKPOINTS - 1):
+        checkpoints[1:] = checkpoints[:-1].copy()
+        checkpoints[0, 0] = since
+        checkpoints[0, 1:] = draft.lines.ravel()
+    return served, behind, rows.youngest > newest - TICK
