@@ -63,6 +63,8 @@ def backfill(
                 if dry_run:
                     _preview(log)
                 _refuse_future(log)
+                if time is None:
+                    _refuse_missed_time(log)
                 if dry_run:
                     typer.echo("Nothing was sent.")
                 else:
@@ -81,7 +83,10 @@ def _load(client: "Client", model: str, log: "Log", append: bool, batch_size: in
     _allow_for_uneven_labels(client, model, log, held)
     # The model's clock comes first, so that a load that is resumed later keeps its date.
     undated = now() if held.get("last_observed_at") is None else held["last_observed_at"]
-    if "time" not in log.columns:
+    if "time" in log.columns:
+        span = map(_write_time, (log.read(0, 1)["time"][0], log.latest("time")))
+        typer.echo("The forecasts run from {} to {}.".format(*span))
+    else:
         typer.echo(f"Every forecast is dated {_write_time(undated)}.")
 
     # The evaluator's batches, so that a `decay` model forgets as it did there.
@@ -158,7 +163,7 @@ def _resume(held: dict[str, Any], source: str, n_rows: int, append: bool) -> int
     n_other = held.get("n_observations", 0) - n_loaded
     if n_other > 0 and n_loaded < n_rows and not append:
         raise Conflict(
-            f"the model holds {n_other:,} other labels, and any that are also in this file would "
+            f"the model holds other labels ({n_other:,}), and any that are also in this file would "
             "count twice; add --append if none is, or use another model"
         )
     return n_loaded
@@ -193,6 +198,17 @@ def _refuse_future(log: "Log") -> None:
                 f"{log.columns[role]!r} reaches {_write_time(latest)}, which is in the future and "
                 "would age the whole model; fix those rows, or check --date-format"
             )
+
+
+def _refuse_missed_time(log: "Log") -> None:
+    """Dating old labels today cannot be undone, so it needs a file with no time to overlook."""
+    from calibrant.tables.columns import list_names
+
+    if "time" not in log.columns and log.unused_columns:
+        raise InvalidInput(
+            "found no time column; name it with --time, or add --time '' to count every row as "
+            f"recent. The other columns are {list_names(log.unused_columns)}"
+        )
 
 
 def _preview(log: "Log") -> None:

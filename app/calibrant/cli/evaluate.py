@@ -162,14 +162,11 @@ def _table(report: "Report") -> "Table":
     chosen_by = f"Validation\n{OBJECTIVES[objective].removesuffix(' score')}"
     headings = (chosen_by, "Final\nBrier", "Final\nlog loss", "Update\nms", "Bytes")
     numbers = (Column(heading, justify="right", no_wrap=True) for heading in headings)
-    table = Table(
-        "", "* selected", *numbers, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1)
-    )
+    table = Table("Candidate", *numbers, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
     for result in report.highlights():
         assert result.final
         table.add_row(
-            "*" if result is report.selected else "",
-            result.name,
+            result.name + (" (selected)" if result is report.selected else ""),
             f"{getattr(result.validation, objective):.5f}",
             f"{result.final.brier:.5f}",
             f"{result.final.log_loss:.5f}",

@@ -47,7 +47,7 @@ def round_up(seconds: float) -> float:
 
 def write_duration(seconds: float) -> str:
     unit = _unit(seconds)
-    return f"{round(seconds / _UNITS[unit], 1):g}{unit}"
+    return f"{seconds / _UNITS[unit]:.2f}".rstrip("0").rstrip(".") + unit
 
 
 def _unit(seconds: float) -> str:

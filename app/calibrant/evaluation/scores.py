@@ -1,7 +1,6 @@
 """How good some forecasts were. Every score takes the rows' weights."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from calibrant.calibration.bins import make_bins
 from calibrant.calibration.labels import Floats
@@ -30,10 +29,11 @@ def binned_error(forecasts: Floats, outcomes: Floats, weights: Floats) -> float:
 
 
 def auroc(forecasts: Floats, outcomes: Floats, weights: Floats) -> float | None:
-    """None unless both outcomes occur."""
-    if not (weights @ outcomes and weights @ (1 - outcomes)):
-        return None
-    return float(roc_auc_score(outcomes.astype(np.bool_), forecasts, sample_weight=weights))
+    """None unless both outcomes occur. scikit-learn's takes longer than replaying `isotonic`."""
+    _, ranks = np.unique(forecasts, return_inverse=True)
+    positives, negatives = (np.bincount(ranks, weights * y) for y in (outcomes, 1 - outcomes))
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else None
 
 
 def reliability(forecasts: Floats, outcomes: Floats, weights: Floats) -> dict[str, list[float]]:

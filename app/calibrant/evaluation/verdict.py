@@ -1,6 +1,7 @@
 """The findings in plain sentences, for the terminal and the page alike."""
 
 from dataclasses import dataclass
+from math import floor, log10
 from typing import Literal
 
 from calibrant.evaluation.findings import Findings
@@ -110,7 +111,9 @@ def _cautions(findings: Findings, selected: Result, servable: Result | None) -> 
             f'no "maturity_seconds"; this log needs {maturity:.0f}.'
         )
     if servable and servable is not default and not findings.criteria.exceeded(default.validation):
-        cautions.append(f"With no tuning, {_name(default)} {_versus(findings, default, servable)}.")
+        # A setting can win a short validation period by luck, so the default gets its own hearing.
+        versus = (_versus(findings, default, other) for other in (findings["raw"], servable))
+        cautions.append(f"With no tuning, {_name(default)} {' and '.join(versus)}.")
     return cautions
 
 
@@ -121,7 +124,9 @@ def _versus(findings: Findings, result: Result, other: Result) -> str:
         relation = "could not be told from"
     else:
         relation = "did better than" if interval.high < 0 else "did worse than"
-    rival = "the raw forecasts" if other.family == "raw" else "Calibrant's best"
+    rival = (
+        "the raw forecasts" if other.family == "raw" else f"the chosen {other.family.split()[0]}"
+    )
     return f"{relation} {rival} ({_spread(interval)})"
 
 
@@ -134,8 +139,10 @@ def _costs(findings: Findings, result: Result, costs: list[str]) -> str:
 
 
 def _spread(interval: Interval) -> str:
+    """To the second digit of the interval's width."""
     low, high = interval.low, interval.high
-    return f"difference {interval.difference:+.2g}, 95% interval {low:+.2g} to {high:+.2g}"
+    form = f"+.{min(1 - floor(log10(max(high - low, 1e-9))), 7)}f"
+    return f"difference {interval.difference:{form}}, 95% interval {low:{form}} to {high:{form}}"
 
 
 def _name(result: Result) -> str:

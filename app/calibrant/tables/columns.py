@@ -56,6 +56,12 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def list_names(header: Sequence[str]) -> str:
+    names = [quote(name.strip()) for name in header if name.strip()]
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
+
+
 def count_required(header: Sequence[str], reading: Reading) -> int:
     """How many of the forecast and the outcome this row names, which marks it as the header."""
     return sum(bool(_matches(header, role, getattr(reading, role))) for role in REQUIRED)
@@ -106,14 +112,10 @@ def _key(name: str) -> str:
 
 
 def _not_found(header: Sequence[str], role: str, chosen: str | None) -> InvalidInput:
-    names = [quote(name.strip()) for name in header if name.strip()]
-    listed = ", ".join(names[:_MOST_LISTED])
-    if len(names) > _MOST_LISTED:
-        listed += f" and {len(names) - _MOST_LISTED} more"
     problem = f"no column is named {quote(chosen)}" if chosen else f"found no {role} column"
     cure = f"name it with {flag(role)}"
     if any("\ufffd" in name for name in header):
         cure += ", or save as CSV UTF-8"
     elif any(re.fullmatch(r"\s*\d*[.,]\d+\s*", name) for name in header):
         cure = "add a first row that names the columns"
-    return InvalidInput(f"{problem}; {cure}. The file's columns are {listed}")
+    return InvalidInput(f"{problem}; {cure}. The file's columns are {list_names(header)}")

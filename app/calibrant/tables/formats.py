@@ -35,8 +35,18 @@ _RESAVE = "save as CSV UTF-8"
 @dataclass(frozen=True)
 class Layout:
     format: str
-    columns: dict[str, str]
+    header: list[str]
+    positions: dict[str, int]
     delimiter: str | None = None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {role: self.header[position].strip() for role, position in self.positions.items()}
+
+    @property
+    def unused(self) -> list[str]:
+        others = (name for at, name in enumerate(self.header) if at not in self.positions.values())
+        return [name.strip() for name in others if name.strip()]
 
 
 def load_cells(db: duckdb.DuckDBPyConnection, path: Path, reading: Reading, work: Path) -> Layout:
@@ -63,7 +73,8 @@ def load_cells(db: duckdb.DuckDBPyConnection, path: Path, reading: Reading, work
 def load_frame(db: duckdb.DuckDBPyConnection, frame: Any, reading: Reading) -> tuple[Layout, str]:
     """Also return a checksum of the columns that are used."""
     keys = list(frame.columns)
-    positions = find_columns([str(key) for key in keys], reading)
+    header = [str(key) for key in keys]
+    positions = find_columns(header, reading)
     columns = {"row": np.arange(len(frame))}
     digest = hashlib.sha256()
     for role, position in positions.items():
@@ -73,8 +84,7 @@ def load_frame(db: duckdb.DuckDBPyConnection, frame: Any, reading: Reading) -> t
     db.register("frame", columns)
     wanted = ", ".join(f"{role}::VARCHAR AS {role}" for role in positions)
     db.execute(f"CREATE TABLE cells AS SELECT row, {wanted}, NULL::VARCHAR AS flaw FROM frame")
-    names = {role: str(keys[position]) for role, position in positions.items()}
-    return Layout("a data frame", names), digest.hexdigest()
+    return Layout("a data frame", header, positions), digest.hexdigest()
 
 
 def _decode(path: Path, copy: Path, compressed: bool) -> str:
@@ -142,8 +152,7 @@ def _load_delimited(db: duckdb.DuckDBPyConnection, text: Path, reading: Reading)
             f"a quote in row {near} or the next is never closed; close it, or {_RESAVE}"
         )
     db.execute("DELETE FROM cells WHERE row = ?", [last[0]])
-    names = {role: header[position].strip() for role, position in positions.items()}
-    return Layout(f"text separated by {DELIMITERS[delimiter]}", names, delimiter)
+    return Layout(f"text separated by {DELIMITERS[delimiter]}", header, positions, delimiter)
 
 
 def _find_header(text: Path, reading: Reading) -> tuple[str, int, list[str]]:
@@ -189,18 +198,18 @@ def _load_json(db: duckdb.DuckDBPyConnection, text: Path, reading: Reading, arra
     header = [key for (key,) in db.execute(keys, path).fetchall()]
     if not header:
         raise Malformed("no line is a whole JSON object; write one object a line, as `jq -c` does")
-    names = {role: header[position] for role, position in find_columns(header, reading).items()}
-    pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names.values()]
+    positions = find_columns(header, reading)
+    pointers = ["/" + header[at].replace("~", "~0").replace("/", "~1") for at in positions.values()]
     db.execute(
         f"""
         CREATE TABLE cells AS
-        SELECT row, {", ".join(f"found[{at}] AS {role}" for at, role in enumerate(names, 1))},
+        SELECT row, {", ".join(f"found[{at}] AS {role}" for at, role in enumerate(positions, 1))},
             if(object IS NULL AND trim(line, e' \\t') != '', 'is not a JSON object', NULL) AS flaw
         FROM (SELECT *, json_extract_string(object, $pointers) AS found FROM {objects})
         """,
         {**path, "pointers": pointers},
     )
-    return Layout("a JSON array" if array else "JSON Lines", names)
+    return Layout("a JSON array" if array else "JSON Lines", header, positions)
 
 
 def _load_parquet(db: duckdb.DuckDBPyConnection, path: Path, reading: Reading) -> Layout:
@@ -219,7 +228,7 @@ def _load_parquet(db: duckdb.DuckDBPyConnection, path: Path, reading: Reading) -
     except duckdb.Error as error:
         cause = str(error).splitlines()[0]
         raise Malformed(f"the Parquet data cannot be read; export it again ({cause})") from None
-    return Layout("Parquet", {role: header[position] for role, position in positions.items()})
+    return Layout("Parquet", header, positions)
 
 
 def _explain(error: str) -> str:

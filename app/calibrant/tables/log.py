@@ -64,6 +64,7 @@ class Log:
     format: str
     columns: dict[str, str]
     """For each role that the file has, the name of its column."""
+    unused_columns: list[str]
     time_formats: dict[str, str]
     n_rows: int
     n_blank: int
@@ -148,7 +149,9 @@ def _check(
         SELECT {", ".join(layout.columns)} FROM parsed WHERE fault IS NULL ORDER BY {order};
         DROP TABLE parsed"""
     )
-    return Log(name, sha256, layout.format, layout.columns, time_formats, *counts, db)
+    return Log(
+        name, sha256, layout.format, layout.columns, layout.unused, time_formats, *counts, db
+    )
 
 
 def _parse(db: duckdb.DuckDBPyConnection, layout: Layout, reading: Reading) -> dict[str, str]:

@@ -1,0 +1,137 @@
+"""Backfill into a real server. The command runs in this process, which saves its start-up."""
+
+import hashlib
+import time
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from calibrant import Calibrator, Client
+from calibrant.cli import app
+from calibrant.errors import Conflict, InvalidInput, OutcomeUnknown
+from calibrant.evaluation.replay import Log, replay
+from calibrant.evaluation.streams import DAY
+from tests.evaluation.made_up import chargebacks, overconfident, save
+from tests.support.processes import run_cli
+
+LOG = overconfident(1000)
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url) as client:
+        yield client
+
+
+@pytest.fixture
+def backfill(service, model, tmp_path):
+    def backfill(log, *flags):
+        file = save(tmp_path / "log.csv", log)
+        fixed = ["--model", model, "--url", service.url, "--batch-size", "100"]
+        arguments = ["backfill", str(file), *fixed, *flags]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).output
+
+    return backfill
+
+
+@pytest.mark.parametrize("parameters", [{}, {"method": "isotonic", "decay": 0.9}])
+def test_the_model_gets_the_very_bytes_that_the_evaluator_reaches(
+    service, client, model, tmp_path, parameters
+):
+    file = save(tmp_path / "log.csv", {role: column[::-1] for role, column in LOG.items()})
+    client.create(model, **parameters)
+    done = run_cli("backfill", file, "--model", model, "--url", service.url)
+    assert (done.returncode, done.stderr) == (0, "")
+
+    replayed = Calibrator(**parameters)
+    replay(replayed, Log(*LOG.values()), 5)
+    snapshot = client.snapshot(model)
+    for part in ("state", "details", "last_observed_at"):
+        assert snapshot[part] == replayed.snapshot()[part]
+    (source,) = snapshot["offsets"]
+    assert hashlib.sha256(file.read_bytes()).hexdigest() in source
+
+
+def test_a_load_whose_answer_was_lost_resumes(backfill, client, model, monkeypatch):
+    update = Client.update
+
+    def lose_an_answer(self, name, **request):
+        answer = update(self, name, **request)
+        if request["offsets"] == 300:
+            raise OutcomeUnknown("the connection broke")
+        return answer
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Client, "update", lose_an_answer)
+        with pytest.raises(OutcomeUnknown):
+            backfill(LOG)
+    assert "Sent 600 labels (400 were there already)" in backfill(LOG, "--batch-size", "70")
+    assert client.describe(model)["n_observations"] == 1000
+
+
+def test_a_second_run_sends_nothing_even_after_live_labels(backfill, client, model):
+    backfill(LOG)
+    client.update(model, [0.5], [1], LOG["time"][-1] + 7 * DAY)
+    before = client.snapshot(model)
+    for flags in ((), ("--append",)):
+        assert "already holds all 1,000" in backfill(LOG, *flags)
+    assert client.snapshot(model) == before
+
+
+def test_other_labels_need_append(backfill, client, model):
+    client.update(model, [0.5], [1], LOG["time"][0])
+    with pytest.raises(Conflict, match=r"other labels \(1\).*--append"):
+        backfill(LOG)
+    backfill(LOG, "--append")
+    assert client.describe(model)["n_observations"] == 1001
+
+
+def test_the_same_file_read_another_way_is_refused(backfill):
+    log = LOG | {"rival": 1 - LOG["probability"]}
+    backfill(log)
+    with pytest.raises(Conflict, match="other columns or flags"):
+        backfill(log, "--probability", "rival", "--append")
+
+
+def test_a_dry_run_shows_the_reading_and_sends_nothing(backfill, service, model):
+    output = backfill(LOG, "--dry-run")
+    assert "Read 1,000 rows" in output
+    assert "2025-01-01T00:00:00Z" in output
+    assert service.http.get(f"/models/{model}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        (LOG | {"outcome": [*LOG["outcome"][1:].tolist(), 2]}, "row 1001"),
+        (LOG | {"time": [*LOG["time"][1:].tolist(), 9e9]}, "'time' reaches 2255.*in the future"),
+        ({"p": [0.5], "y": [1], "sent_on": [5]}, "--time ''.*'sent_on'"),
+    ],
+)
+def test_a_fault_anywhere_in_the_file_sends_nothing(backfill, service, model, log, message):
+    with pytest.raises(InvalidInput, match=message):
+        backfill(log)
+    assert service.http.get(f"/models/{model}").status_code == 404
+
+
+def test_rows_without_times_are_dated_now_and_keep_their_weights(backfill, client, model):
+    began = time.time()
+    client.create(model, method="isotonic", half_life_seconds=DAY)
+    backfill({"p": [0.2, 0.8], "y": [0, 1], "weight": [100, 1]})
+    held = client.describe(model)
+    assert began <= held["last_observed_at"] <= time.time()
+    assert held["effective_observations"] == 101
+
+
+def test_uneven_labels_leave_an_unbiased_model(backfill, client, model):
+    log = chargebacks(20_000)
+    assert '"maturity_seconds": 1728000' in backfill(log)
+    assert client.describe(model)["last_observed_at"] == log["observed_at"].max()
+    forecasts = np.array([0.2, 0.5, 0.8])
+    assert client.calibrate(model, forecasts) == pytest.approx(forecasts, abs=0.05)
+
+
+def test_uneven_labels_are_pointed_out_on_a_model_that_exists(backfill, client, model):
+    client.create(model)
+    assert 'lacks "maturity_seconds": 1728000' in backfill(chargebacks(1000))

@@ -1,0 +1,31 @@
+"""Small logs for the evaluator's and the commands' tests."""
+
+import numpy as np
+from scipy.special import expit
+
+from calibrant.evaluation.streams import DAY, START
+
+
+def overconfident(n_rows, seed=0, slope=0.3):
+    """The columns of a log that spans 200 days."""
+    random = np.random.default_rng(seed)
+    logits = random.normal(0, 3, n_rows)
+    return {
+        "probability": expit(logits),
+        "outcome": (random.random(n_rows) < expit(slope * logits)).astype(int),
+        "time": START + np.arange(n_rows) * (200 * DAY // n_rows),
+    }
+
+
+def chargebacks(n_rows):
+    """Positives are known in an hour and negatives in 20 days. It was saved on its last day."""
+    log = overconfident(n_rows, slope=1)
+    log["observed_at"] = log["time"] + np.where(log["outcome"], 3600, 20 * DAY)
+    known = log["observed_at"] <= log["time"][-1]
+    return {role: column[known] for role, column in log.items()}
+
+
+def save(path, log):
+    rows = zip(*(np.asarray(column).tolist() for column in log.values()), strict=True)
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in (log, *rows)))
+    return path

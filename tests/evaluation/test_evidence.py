@@ -1,0 +1,37 @@
+"""The parts of `make evidence` that need no Elec2."""
+
+import hashlib
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.evidence import controlled, elec2, resources
+from calibrant.evaluation.streams import SCENARIOS
+
+
+def test_data_is_accepted_only_with_its_checksum(tmp_path, monkeypatch):
+    path = tmp_path / "elec2.arff"
+    path.write_bytes(b"@data")
+    for source in ((path,), (None, path.as_uri())):
+        with pytest.raises(SystemExit, match="has MD5"):
+            elec2.load(*source)
+    monkeypatch.setattr(elec2, "MD5", hashlib.md5(b"@data").hexdigest())
+    assert elec2.load(path) == elec2.load(None, path.as_uri()) == b"@data"
+    with pytest.raises(SystemExit, match="--elec2"):
+        elec2.load(tmp_path / "absent")
+
+
+def test_a_controlled_stream_is_scored_against_its_truth():
+    scenarios = {name: replace(SCENARIOS[name], n_rows=400) for name in ("correct", "thin")}
+    streams = controlled.run(scenarios, seeds=(1,))["streams"]
+    assert streams["correct"]["distance"]["raw"] == 0
+    assert streams["thin"]["distance"]["isotonic"] < streams["thin"]["distance"]["raw"]
+
+
+@pytest.mark.parametrize(
+    ("method", "flat"), [("auto", True), ("isotonic", True), ("accumulating isotonic", False)]
+)
+def test_only_a_reference_grows_with_its_history(method, flat, monkeypatch):
+    monkeypatch.setattr(resources, "MOST_CALLS", 2)
+    short, long = resources.sweep(method, [(1000, {}), (20_000, {})])
+    assert (short["state_bytes"] == long["state_bytes"]) == flat
