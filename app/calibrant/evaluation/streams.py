@@ -28,6 +28,7 @@ class Scenario:
     spread: float = 1.5
     labelled_share: float = 1
     delay_days: float = 0
+    start: float = START
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def generate(scenario: Scenario, seed: int) -> Stream:
     logits = random.normal(scenario.mean_logit, scenario.spread, scenario.n_rows)
     truth = expit(scenario.true_logit(logits, passed))
     outcomes = (random.random(scenario.n_rows) < truth).astype(np.float64)
-    times = START + passed * scenario.days * DAY
+    times = scenario.start + passed * scenario.days * DAY
     labelled = random.random(scenario.n_rows) < scenario.labelled_share
     observed_times = np.where(labelled, times + scenario.delay_days * DAY, np.inf)
     return Stream(Log(expit(logits), outcomes, times, observed_times), truth)
