@@ -36,6 +36,8 @@ jobs:
       - uses: actions/checkout@v5
       - run: docker compose up --build --wait
       - name: Calibrate through the container
-        run: docker compose exec -T -e CALIBRANT_TOKEN="$CALIBRANT_ADMIN_TOKEN" calibrant calibrant demo
+        run: >-
+          docker compose exec -T -e CALIBRANT_TOKEN="$CALIBRANT_ADMIN_TOKEN" calibrant
+          calibrant demo --url http://127.0.0.1:8000
       - run: docker compose logs
         if: failure()

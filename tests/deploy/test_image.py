@@ -111,7 +111,10 @@ def test_compose(image, container, tmp_path):
         server = container(variables | {"CALIBRANT_STORE": url})
         assert psutil.Process(server.process.pid).uids().effective != 0
         server.execute(*image.config["HEALTHCHECK"])
-        server.execute("calibrant", "demo", CALIBRANT_URL=server.url, CALIBRANT_TOKEN="admin")
+        server.execute("calibrant", "demo", "--url", server.url, CALIBRANT_TOKEN="admin")
+        with Client(server.url, "admin") as client:
+            (demonstrated,) = client.models()
+        assert demonstrated["n_observations"] > 0
         with pytest.raises(AccessDenied):
             answer(server, None)
 

@@ -56,8 +56,8 @@ function probabilityAxis(title, [from, to], log) {
   return axis(title, {
     type: log ? "log" : "linear",
     range: [start - margin, end + margin],
-    dtick: log ? 1 : undefined,
-    tickformat: "~g",
+    // Rows of zeros would run into each other on a phone.
+    ...(log ? { dtick: 1, exponentformat: "power" } : { tickformat: "~g" }),
   });
 }
 
@@ -140,7 +140,7 @@ export function drawChart(model, log) {
     evidenceTrace(bins, xSpan),
   ];
   const layout = {
-    margin: { t: 6, r: 8, b: 36, l: 44 },
+    margin: { t: 14, r: 8, b: 36, l: 44 },
     font: { family: getComputedStyle(document.body).fontFamily, color: color("muted"), size: 12 },
     paper_bgcolor: color("card"),
     plot_bgcolor: color("card"),

@@ -44,7 +44,8 @@ function bars(rows, format) {
   return rows.map(([label, value, kind = ""]) => {
     const bar = element("span", `bar ${kind}`);
     bar.style.width = `${(100 * value) / longest}%`;
-    return element("div", "", element("span", "muted", label), bar, element("output", "", format(value)));
+    const figure = element("output", format(value) === format(0) ? "muted" : "", format(value));
+    return element("div", "", element("span", "muted", label), bar, figure);
   });
 }
 
@@ -56,11 +57,13 @@ function scoreBars(scores, key, title) {
   return element("div", "", element("h3", "", title), element("div", "bars", ...bars(rows, score)));
 }
 
+function halfLife({ half_life_seconds: seconds, half_life_labels: labels }) {
+  if (seconds) return duration(seconds);
+  return labels ? plural(labels, "label") : "Never forgets";
+}
+
 function weightBars({ memories, identity_weight: identityWeight }) {
-  const rows = memories.map(({ half_life_seconds: halfLife, weight }) => [
-    halfLife === null ? "Never forgets" : duration(halfLife),
-    weight,
-  ]);
+  const rows = memories.map((memory) => [halfLife(memory), memory.weight]);
   return bars([...rows, ["Raw forecast", identityWeight, "raw"]], percent);
 }
 
@@ -100,7 +103,8 @@ export function showModel(name, model, problem) {
   showVerdict(model);
   fill("warnings", model.warnings.map(({ message }) => element("p", "notice warn", message)));
   fill("facts", facts(model));
-  const blends = model.identity_weight !== null;
+  // A model that has learned nothing answers with the raw forecast, whatever its weights.
+  const blends = model.identity_weight !== null && model.occupied_bins > 0;
   byId("blend").hidden = !blends;
   fill("weights", blends ? weightBars(model) : []);
 }
