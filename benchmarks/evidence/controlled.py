@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from calibrant.evaluation.candidates import AUTO, RAW, decay_grid, references
+from calibrant.evaluation.candidates import RAW, decay_grid, references, served
 from calibrant.evaluation.plan import default_batch_size
 from calibrant.evaluation.streams import SCENARIOS, generate
 from calibrant.evaluation.trial import Trial
@@ -23,7 +23,8 @@ METHODS = {
 
 
 def run(scenarios=SCENARIOS, seeds=SEEDS):
-    known = {each.name: each for each in (RAW, AUTO, *decay_grid(), *references(336))}
+    auto = served("auto", "auto", method="auto")
+    known = {each.name: each for each in (RAW, auto, *decay_grid(), *references(336))}
     candidates = {method: known[name] for method, name in METHODS.items()}
     streams = {}
     for name, scenario in scenarios.items():

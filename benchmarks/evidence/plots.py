@@ -40,7 +40,7 @@ def _elec2(elec2):
         line(name, curves[family]["week"], curves[family]["brier"], color)
         for family, name, color in shown
     ]
-    y = {"title": "Brier score over 8 weeks (lower is better)", "rangemode": "tozero"}
+    y = {"title": "Brier score over 8 weeks", "rangemode": "tozero"}
     return figure(traces, {"title": "Week of Elec2's final period"}, y)
 
 

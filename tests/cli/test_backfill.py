@@ -1,6 +1,7 @@
 """Backfill into a real server. The command runs in this process, which saves its start-up."""
 
 import hashlib
+import resource
 import time
 
 import numpy as np
@@ -132,6 +133,23 @@ def test_uneven_labels_leave_an_unbiased_model(backfill, client, model):
     assert client.calibrate(model, forecasts) == pytest.approx(forecasts, abs=0.05)
 
 
-def test_uneven_labels_are_pointed_out_on_a_model_that_exists(backfill, client, model):
+def test_uneven_labels_wait_until_a_model_that_exists_is_given_a_maturity(backfill, client, model):
     client.create(model)
-    assert 'lacks "maturity_seconds": 1728000' in backfill(chargebacks(1000))
+    with pytest.raises(Conflict, match='"maturity_seconds": 1728000'):
+        backfill(chargebacks(1000))
+    client.create(model, maturity_seconds=1_728_000)
+    assert "Sent 9" in backfill(chargebacks(1000))
+
+
+def test_a_full_temporary_folder_is_named(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    file = save(tmp_path / "log.csv", LOG)
+    flags = ("--model", "m", "--dry-run")
+    done = run_cli(
+        "backfill", file, *flags, preexec_fn=limit_files, env={"PYTHONDONTWRITEBYTECODE": "1"}
+    )
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: ")
+    assert "TMPDIR" in done.stderr

@@ -132,6 +132,15 @@ def test_the_verdict_says_when_raw_or_a_reference_wins(report):
     assert verdict(max_predict_ms=0).startswith("No candidate fits")
 
 
+def test_the_verdict_names_what_the_brier_score_hides_about_a_rare_event():
+    random = np.random.default_rng(0)
+    forecasts = random.beta(0.5, 100, 20_000)
+    outcomes = random.random(20_000) < forecasts
+    said = repr(evaluate(forecasts, outcomes, batch_size=4000, max_state_bytes=808))
+    assert "AUROC fell" in said
+    assert "the objective log_loss" in said
+
+
 def test_true_forecasts_are_not_said_to_be_helped():
     assert run(overconfident(1200, slope=1)).verdict.kind in ("unclear", "harms")
 
@@ -140,7 +149,8 @@ def test_uneven_labels_get_a_maturity_and_no_score_on_their_biased_end():
     log = chargebacks(3000)
     report = run(log)
     plan = report.comparison.plan
-    assert report.untuned.parameters == {"method": "auto", "maturity_seconds": 20 * DAY}
+    servable = [result.parameters for result in report.candidates if result.parameters]
+    assert {each["maturity_seconds"] for each in servable} == {20 * DAY}
     assert log["outcome"][plan.final.stop :].all()
     assert log["outcome"][plan.final][-100:].mean() < 0.7
     assert "reported much sooner" in repr(report)
@@ -170,8 +180,9 @@ def test_weights_count_as_repeated_rows_and_zero_as_none():
 @pytest.mark.parametrize(
     ("log", "options", "cause"),
     [
-        ({"p": [0.3], "y": [1]}, {}, "needs 200 rows, and it has 1"),
+        ({"p": [0.3], "y": [1]}, {}, "too short, with 1 of the 200 rows"),
         (LOG | {"outcome": np.zeros(1200)}, {}, "5 positive outcomes .* hold none"),
+        (LOG | {"outcome": np.arange(1200) < 100}, {}, "sorted by outcome"),
         (LOG | {"time": np.full(1200, 5)}, {}, "all rows share one time"),
         (LOG | {"time": np.arange(1200) // 600}, {}, "too few rows have an earlier time"),
         (LOG, {"delay": timedelta(days=120)}, "labels take up to 120d"),
@@ -185,7 +196,7 @@ def test_a_log_that_cannot_be_judged_gets_its_raw_scores(log, options, cause):
     with pytest.raises(InvalidInput, match=cause):
         report.interval("raw")
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["protocol"] is None
-    assert "too short to judge" in report.to_html()
+    assert "cannot be judged" in report.to_html()
 
 
 @pytest.mark.parametrize(
@@ -198,7 +209,7 @@ def test_a_log_that_cannot_be_judged_gets_its_raw_scores(log, options, cause):
         (([0.5], [1], [9], [np.nan]), {}, r"observed_at\[0\]: must be finite"),
         (([0.5], [1]), {"weights": [0]}, "every weight is 0"),
         (([0.5], [1]), {"batch_size": 0}, "batch_size"),
-        (([0.5], [1]), {"splits": (3, 2)}, "splits"),
+        (tuple(LOG.values()), {"splits": (100, 1199)}, "splits: must leave 30 rows"),
         (([0.5], [1]), {"objective": "auc"}, "objective: must be one of brier"),
         (([0.5], [1]), {"max_update_ms": np.nan}, "max_update_ms"),
         ((pd.DataFrame({"a": [0.5], "y": [1]}),), {}, "name it with probabilities=.*'a', 'y'"),

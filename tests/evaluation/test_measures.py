@@ -48,7 +48,7 @@ def test_a_sigmoid_is_platts(kind, feature):
 
 
 @pytest.mark.parametrize("kind", FITS)
-@pytest.mark.parametrize("forecasts", [[0, 0, 1, 1], [0.5] * 4, [1] * 4, [1e-9, 2e-9, 3e-9, 4e-9]])
+@pytest.mark.parametrize("forecasts", [[0, 0, 1, 1], [0.5] * 4, [0] * 4, [1e-9, 2e-9, 3e-9, 4e-9]])
 def test_a_fit_survives_separable_and_constant_forecasts(kind, forecasts):
     curve = FITS[kind](np.array(forecasts, float), np.array([0.0, 0, 1, 1]), None)
     answers = curve(np.array([0, 0.5, 1]))
@@ -132,7 +132,7 @@ def test_the_frontier_drops_only_what_is_beaten_on_everything():
         ("1.5 Hours", 5400),
         ("1h30m", 5400),
         ("90", 90),
-        ("0", 0),
+        (np.timedelta64(2, "m"), 120),
         ("2W", 1_209_600),
     ],
 )

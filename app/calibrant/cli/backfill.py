@@ -181,13 +181,15 @@ def _allow_for_uneven_labels(
     early = replay.Log(rows["probability"], rows["outcome"], rows["time"], rows["observed_at"])
     if (seconds := plan.needed_maturity(early)) is None:
         return
-    cause = "One outcome is reported much sooner than the other"
+    cause = "one outcome is reported much sooner than the other"
     setting = f'"maturity_seconds": {seconds:.0f}'
     if held:
-        typer.echo(f"warning: {cause}, which biases a model that lacks {setting}.", err=True)
-    else:
-        typer.echo(f"{cause}: creating {model} with {setting}.")
-        client.create(model, maturity_seconds=seconds)
+        raise Conflict(
+            f"{cause}, which would bias this model; PUT /models/{model} with {setting} added to "
+            "its parameters, or use a new model. --observed-at '' loads the file regardless"
+        )
+    typer.echo(f"Creating {model} with {setting}, since {cause}.")
+    client.create(model, maturity_seconds=seconds)
 
 
 def _refuse_future(log: "Log") -> None:

@@ -39,25 +39,25 @@ def served(name: str, family: str, **parameters: Any) -> Candidate:
 
 
 RAW = Candidate("raw", "raw", _fresh(Raw))
-AUTO = served("auto", "auto", method="auto")
 
 
 def all_candidates(log: Log, plan: Plan, timed: bool) -> list[Candidate]:
-    """In order of preference, which settles a tie on both error and size."""
-    candidates = [RAW, AUTO]
-    held, suffix = {}, ""
-    if plan.maturity_seconds:
-        held = {"maturity_seconds": int(plan.maturity_seconds)}
-        suffix = f", maturity {write_duration(plan.maturity_seconds)}"
-        candidates.append(served("auto" + suffix, "auto with maturity", method="auto", **held))
+    """In order of preference, which settles a tie on both error and size.
+
+    Uneven labels bias a new model that has no maturity, however well an old one scores. So there
+    each of Calibrant's candidates gets it, and `decay`, which cannot take it, is left out.
+    """
+    held = {"maturity_seconds": int(plan.maturity_seconds)} if plan.maturity_seconds else {}
+    candidates = [RAW, served("auto", "auto", method="auto", **held)]
     if timed:
-        span = log.times[-1] - log.times[0]
+        # From the middle nine tenths, so that one stray date does not stretch the whole grid.
+        span = (log.times[len(log) * 19 // 20] - log.times[len(log) // 20]) / 0.9
         for seconds in sorted({round_up(span / parts) for parts in (4, 16, 64, 256)}):
-            memory = f"half-life {write_duration(seconds)}{suffix}"
+            memory = f"half-life {write_duration(seconds)}"
             settings = {"half_life_seconds": int(seconds), **held}
             candidates += _isotonic("isotonic with a half-life", memory, settings)
     shortest = max(plan.batch_size, default_batch_size(len(log)), _LEAST_WINDOW)
-    return [*candidates, *decay_grid(), *references(shortest)]
+    return [*candidates, *([] if held else decay_grid()), *references(shortest)]
 
 
 def decay_grid() -> Iterator[Candidate]:

@@ -4,10 +4,12 @@ import math
 import re
 from datetime import timedelta
 
+import numpy as np
+
 from calibrant.calibration.timestamps import MAX_SECONDS
 from calibrant.errors import InvalidInput
 
-Duration = float | str | timedelta
+Duration = float | str | timedelta | np.timedelta64
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _NAMES = {
@@ -24,8 +26,8 @@ _PART = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*"
 
 def to_duration(given: Duration, field: str) -> float:
     """Seconds, from a number of them or from text such as 7d or 1h30m."""
-    if isinstance(given, timedelta):
-        given = given.total_seconds()
+    if isinstance(given, timedelta | np.timedelta64):
+        given = float(np.timedelta64(given) / np.timedelta64(1, "s"))
     elif isinstance(given, str):
         # A capital M is as likely to mean months as minutes.
         text = given.strip() if given.endswith("M") else given.strip().lower()

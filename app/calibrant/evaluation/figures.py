@@ -3,15 +3,13 @@
 from typing import Any
 
 from calibrant.evaluation.findings import Comparison, Findings
-from calibrant.evaluation.scores import reliability
+from calibrant.evaluation.scores import is_rare, reliability
 from calibrant.evaluation.selection import OBJECTIVES, Result
 
 Figure = dict[str, Any]
 
-GREY, BLUE, TEAL, ORANGE, VIOLET = "#7d8796", "#2563d9", "#0d9488", "#c9640a", "#8b5cf6"
+GREY, BLUE, TEAL, ORANGE = "#7d8796", "#2563d9", "#0d9488", "#c9640a"
 _GRID = "rgba(125, 135, 150, 0.2)"
-# Below this mean forecast, every point would huddle in the corner of a linear chart.
-_RARE = 0.05
 
 
 def figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any]) -> Figure:
@@ -69,7 +67,8 @@ def _reliability(comparison: Comparison, shown: dict[Result, str]) -> Figure:
     values = [value for trace in traces for value in trace["x"] + trace["y"]]
     axis: dict[str, Any] = {"tickformat": "~%"}
     ends = [0, min(1.05 * max(values), 1)]
-    if min(values) > 0 and trial.scored.probabilities.mean() < _RARE:
+    # On a linear axis, the points of a rare event would huddle in one corner.
+    if is_rare(trial.scored.outcomes) and 0 < min(values) < 0.5:
         axis, ends = axis | {"type": "log", "dtick": "D2"}, [min(values), max(values)]
     diagonal = line("", ends, ends, "#b6bdc9", dash="dot") | {
         "showlegend": False,

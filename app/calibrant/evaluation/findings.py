@@ -102,23 +102,16 @@ class Findings:
     def finalists(self) -> list[Result]:
         """Each family's best, from within the budgets if it has one there; in order of error."""
         best: dict[str, Result] = {}
-        for result in self.criteria.fitting(self.candidates) + self.criteria.rank(self.candidates):
+        for result in self._preferred():
             best.setdefault(result.family, result)
         return self.criteria.rank(list(best.values()))
-
-    @property
-    def untuned(self) -> Result:
-        """`auto`, with maturity if the labels arrive unevenly."""
-        return [result for result in self.candidates if result.family.startswith("auto")][-1]
 
     def highlights(self) -> list[Result]:
         """Raw, Calibrant's best, `auto` and the best reference, which include the selection."""
         if self.comparison is None:
             return self.candidates
-        references = [r for r in self.finalists() if not r.parameters and r.family != "raw"]
-        selected = self.selected
-        reference = selected if selected in references else references[0]
-        wanted = (self["raw"], self.best_servable, self.untuned, reference)
+        reference = next(r for r in self._preferred() if not r.parameters and r.family != "raw")
+        wanted = (self["raw"], self.best_servable, self["auto"], reference)
         return list(dict.fromkeys(filter(None, wanted)))
 
     def interval(self, name: str, against: str = "raw", score: str = "brier") -> Interval:
@@ -136,6 +129,10 @@ class Findings:
             document["against_raw"] = {name: asdict(each) for name, each in intervals.items()}
             document["over_budget_in_final"] = self.criteria.exceeded(result.final)
         return document
+
+    def _preferred(self) -> list[Result]:
+        """Those that fit, best first, and after them all."""
+        return self.criteria.fitting(self.candidates) + self.criteria.rank(self.candidates)
 
     def _judged(self) -> Comparison:
         if self.comparison is None:

@@ -66,7 +66,9 @@ def from_arrays(
     probabilities: Any, outcomes: Any, prediction_times: Any, observed_at: Any, weights: Any
 ) -> Rows:
     if outcomes is None:
-        raise InvalidInput("is required, unless the first argument is a table", "outcomes")
+        raise InvalidInput(
+            "is required, unless the first argument is a data frame or a path", "outcomes"
+        )
     labels = check_labels(probabilities, outcomes, prediction_times, weights=weights)
     columns = {"probability": labels.probabilities, "outcome": labels.outcomes}
     if labels.timed:

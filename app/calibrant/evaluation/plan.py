@@ -8,9 +8,11 @@ from calibrant.errors import InvalidInput
 from calibrant.evaluation.durations import round_up, write_duration
 from calibrant.evaluation.replay import Log
 
-LEAST_ROWS = 200
+_LEAST_ROWS = 200
 _LEAST_PERIOD_ROWS = 30
 _LEAST_OF_EACH_OUTCOME = 5
+# Shares of the labels. Neither is all, so that a few stragglers cannot set a delay.
+_MOST, _NEARLY_ALL = 0.9, 0.99
 
 
 class CannotJudge(Exception):
@@ -35,17 +37,22 @@ def default_batch_size(n_rows: int) -> int:
 def make_plan(log: Log, batch_size: int, splits: tuple[int, int] | None = None) -> Plan:
     """No outcome after the validation period has any say in the plan."""
     n_rows, times = len(log), log.times
-    if splits is not None and not 0 < splits[0] < splits[1] < n_rows:
-        raise InvalidInput(f"must be two rising row numbers from 1 to {n_rows - 1:,}", "splits")
+    if splits is not None:
+        first, second = splits
+        if first < 1 or min(second - first, n_rows - second) < _LEAST_PERIOD_ROWS:
+            problem = f"must leave {_LEAST_PERIOD_ROWS} rows between the two, and as many after"
+            raise InvalidInput(f"{problem}; the log has {n_rows:,}", "splits")
     if n_rows > 1 and times[0] == times[-1]:
         raise CannotJudge("all rows share one time, so there are no earlier labels to learn from")
-    if n_rows < LEAST_ROWS:
-        raise CannotJudge(f"a comparison needs {LEAST_ROWS} rows, and it has {n_rows}")
+    if n_rows < _LEAST_ROWS:
+        raise CannotJudge(f"it is too short, with {n_rows} of the {_LEAST_ROWS} rows that it takes")
 
     middle = splits[1] if splits else _middle(log)
     early = log.take(slice(middle))
-    _require_both_outcomes(early)
-    delay = longest_delay(early)
+    _require_mixed_outcomes(early)
+    maturity = needed_maturity(early)
+    # Leaving out the slowest labels biases a score only if they are mostly of one outcome.
+    delay = _delay(early, _NEARLY_ALL if maturity else _MOST)
     informed = _first_to_know(log, 0, delay)
     validation = range(splits[0] if splits else informed + (middle - informed) * 2 // 5, middle)
     # When the log was saved, its last forecasts had only their quicker outcomes: a biased sample.
@@ -53,23 +60,14 @@ def make_plan(log: Log, batch_size: int, splits: tuple[int, int] | None = None) 
     if log.observed_times is not None:
         end = int((times + delay).searchsorted(log.observed_times.max() + 1e-3, "right"))
     final = range(_first_to_know(log, middle - 1, delay), end)
-    if not final or (not splits and min(len(validation), len(final)) < _LEAST_PERIOD_ROWS):
+    if min(len(validation), len(final)) < _LEAST_PERIOD_ROWS:
         if not delay:
             raise CannotJudge("too few rows have an earlier time with labels to learn from")
         raise CannotJudge(
             f"it spans {write_duration(times[-1] - times[0])} and labels take up to "
-            f"{write_duration(delay)}, so too few arrive in time to choose and then to score"
+            f"{write_duration(delay)}, so it is too short to choose on and then to score"
         )
-    return Plan(batch_size, validation, final, needed_maturity(early))
-
-
-def longest_delay(log: Log) -> float:
-    """The delay within which 99% of each outcome arrive. A few stragglers must not set it."""
-    if log.observed_times is None:
-        return 0.0
-    delays = log.observed_times - log.times
-    groups = (delays[log.outcomes == outcome] for outcome in (0, 1))
-    return max(float(np.quantile(each, 0.99, method="higher")) for each in groups if len(each))
+    return Plan(batch_size, validation, final, maturity)
 
 
 def needed_maturity(log: Log) -> float | None:
@@ -78,7 +76,16 @@ def needed_maturity(log: Log) -> float | None:
         return None
     delays = log.observed_times - log.times
     quicker, slower = sorted(delays[log.outcomes == outcome].mean() for outcome in (0, 1))
-    return round_up(longest_delay(log)) if slower > 2 * quicker + 60 else None
+    return round_up(_delay(log, _NEARLY_ALL)) if slower > 2 * quicker + 60 else None
+
+
+def _delay(log: Log, share: float) -> float:
+    """The delay within which this share of each outcome arrive."""
+    if log.observed_times is None:
+        return 0.0
+    delays = log.observed_times - log.times
+    groups = (delays[log.outcomes == outcome] for outcome in (0, 1))
+    return max(float(np.quantile(each, share, method="higher")) for each in groups)
 
 
 def _middle(log: Log) -> int:
@@ -94,7 +101,7 @@ def _first_to_know(log: Log, row: int, delay: float) -> int:
     return int(max(log.times.searchsorted(time, "right"), log.times.searchsorted(time + delay)))
 
 
-def _require_both_outcomes(early: Log) -> None:
+def _require_mixed_outcomes(early: Log) -> None:
     n_positive = int(early.outcomes.sum())
     fewest, kind = min((n_positive, "positive"), (len(early) - n_positive, "negative"))
     if fewest < _LEAST_OF_EACH_OUTCOME:
@@ -102,3 +109,5 @@ def _require_both_outcomes(early: Log) -> None:
             f"choosing needs {_LEAST_OF_EACH_OUTCOME} {kind} outcomes in the first "
             f"{len(early):,} rows, and they hold {fewest or 'none'}"
         )
+    if np.count_nonzero(np.diff(early.outcomes)) == 1:
+        raise CannotJudge("its rows are sorted by outcome, so each batch gives the next one away")

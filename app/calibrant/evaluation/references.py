@@ -1,5 +1,6 @@
 """What a team could do without Calibrant, built on scikit-learn and River."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Protocol
 import numpy as np
 from river import linear_model, optim
 from scipy.special import expit, logit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
@@ -79,7 +81,10 @@ def _fit_sigmoid(
     # slight penalty settles the slope when all the forecasts are equal.
     fit = LogisticRegression(C=1e6, fit_intercept=intercept, solver="newton-cholesky", tol=1e-6)
     happened = outcomes.astype(np.bool_)
-    fit.fit(np.tile(feature(forecasts), 2)[:, None], np.append(happened, ~happened), shares.ravel())
+    rows = np.tile(feature(forecasts), 2)[:, None], np.append(happened, ~happened), shares.ravel()
+    # It warns when it starts at the optimum, as it may with equal forecasts.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit.fit(*rows)
     return _Sigmoid(feature, fit.coef_.item(), fit.intercept_.item(), 8 + 8 * intercept)
 
 

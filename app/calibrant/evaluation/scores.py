@@ -22,6 +22,11 @@ def mean_losses(forecasts: Floats, outcomes: Floats, weights: Floats | None) -> 
     return {name: float(np.average(each, weights=weights)) + 0.0 for name, each in losses.items()}
 
 
+def is_rare(outcomes: Floats) -> bool:
+    """Whether either outcome makes up less than one row in 20."""
+    return not 0.05 <= outcomes.mean() <= 0.95
+
+
 def binned_error(forecasts: Floats, outcomes: Floats, weights: Floats) -> float:
     """The mean gap between forecast and frequency, over 20 bins of equal width."""
     bins = make_bins(_ERROR_BINS, "uniform").locate(forecasts)

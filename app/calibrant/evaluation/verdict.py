@@ -1,15 +1,19 @@
 """The findings in plain sentences, for the terminal and the page alike."""
 
 from dataclasses import dataclass
-from math import floor, log10
 from typing import Literal
 
+import numpy as np
+
+from calibrant.evaluation.durations import write_duration
 from calibrant.evaluation.findings import Findings
+from calibrant.evaluation.scores import is_rare
 from calibrant.evaluation.selection import OBJECTIVES, Result
 from calibrant.evaluation.uncertainty import Interval
 
 Kind = Literal["helps", "harms", "unclear", "none_fits", "cannot_judge"]
 
+_NOTABLE_AUROC = 0.01
 _COSTS = {
     "predict_ms": "{:.3g} ms to predict",
     "update_ms": "{:.3g} ms to update",
@@ -45,9 +49,9 @@ def judge(findings: Findings) -> Verdict:
             details.append("A candidate must also be within the Brier margin of the best of all.")
         return Verdict("none_fits", "No candidate fits the budgets.", [*details, overall])
     if findings.obstacle:
-        headline = f"This log is too short to judge: {findings.obstacle}."
+        headline = f"This log cannot be judged: {findings.obstacle}."
         return Verdict("cannot_judge", headline, [overall])
-    details = [*_winner(findings, selected, servable), *_cautions(findings, selected, servable)]
+    details = [*_winner(findings, selected, servable), *_asides(findings, selected, servable)]
     if servable is None:
         headline = "None of Calibrant's methods fits the budgets."
         return Verdict("none_fits", headline, [*details, overall])
@@ -59,12 +63,12 @@ def judge(findings: Findings) -> Verdict:
     change = abs(interval.difference) / max(before, 1e-15)
     evidence = (
         f"In the final period, {_name(servable)} took the {OBJECTIVES[score]} from {before:.5f} to "
-        f"{getattr(servable.final, score):.5f} ({_spread(interval)})."
+        f"{getattr(servable.final, score):.5f}; the change has a {_spread(interval)}."
     )
     if kind == "unclear":
         evidence += " An interval that holds zero does not show that the two are equal."
     headline = _HEADLINES[kind].format(score=OBJECTIVES[score], change=change)
-    return Verdict(kind, headline, [evidence, *details, overall])
+    return Verdict(kind, headline, [evidence, *_blind_spots(findings, servable), *details, overall])
 
 
 def proper_score(findings: Findings) -> str:
@@ -96,37 +100,53 @@ def _winner(findings: Findings, selected: Result, servable: Result | None) -> li
     ]
 
 
-def _cautions(findings: Findings, selected: Result, servable: Result | None) -> list[str]:
-    cautions = []
+def _asides(findings: Findings, selected: Result, servable: Result | None) -> list[str]:
+    asides = []
     for result in dict.fromkeys(filter(None, (selected, servable))):
         if result.final and (broken := findings.criteria.exceeded(result.final)):
             costs = _costs(findings, result, broken)
-            cautions.append(f"In the final period, {_name(result)} broke its budget with {costs}.")
+            asides.append(f"In the final period, {_name(result)} broke its budget with {costs}.")
     assert findings.comparison
     maturity = findings.comparison.plan.maturity_seconds
-    default = findings.untuned
+    default = findings["auto"]
     if maturity:
-        cautions.append(
-            "One outcome is reported much sooner than the other, which biases a model that has "
-            f'no "maturity_seconds"; this log needs {maturity:.0f}.'
+        asides.append(
+            "One outcome is reported much sooner than the other, so each of Calibrant's candidates "
+            f"holds labels back for {write_duration(maturity)} (maturity_seconds)."
         )
     if servable and servable is not default and not findings.criteria.exceeded(default.validation):
         # A setting can win a short validation period by luck, so the default gets its own hearing.
         versus = (_versus(findings, default, other) for other in (findings["raw"], servable))
-        cautions.append(f"With no tuning, {_name(default)} {' and '.join(versus)}.")
-    return cautions
+        asides.append(f"With no tuning, {_name(default)} {' and '.join(versus)}.")
+    return asides
 
 
-def _versus(findings: Findings, result: Result, other: Result) -> str:
-    score = proper_score(findings)
-    interval = findings.interval(result.name, other.name, score)
+def _blind_spots(findings: Findings, servable: Result) -> list[str]:
+    """What the Brier score alone would hide."""
+    before, after = findings["raw"].final, servable.final
+    if not (before and after and findings.comparison):
+        return []
+    sentences = []
+    if before.auroc and after.auroc and after.auroc < before.auroc - _NOTABLE_AUROC:
+        sentences.append(
+            f"It ranks cases less well: AUROC fell from {before.auroc:.3f} to {after.auroc:.3f}."
+        )
+    if proper_score(findings) == "brier" and is_rare(findings.comparison.final.scored.outcomes):
+        sentences.append(
+            "One outcome is rare, so the objective log_loss suits this log better. "
+            f"By log loss, it {_versus(findings, servable, findings['raw'], 'log_loss')}."
+        )
+    return sentences
+
+
+def _versus(findings: Findings, result: Result, other: Result, score: str | None = None) -> str:
+    interval = findings.interval(result.name, other.name, score or proper_score(findings))
     if interval.low <= 0 <= interval.high:
         relation = "could not be told from"
     else:
         relation = "did better than" if interval.high < 0 else "did worse than"
-    rival = (
-        "the raw forecasts" if other.family == "raw" else f"the chosen {other.family.split()[0]}"
-    )
+    method = other.family.split()[0]
+    rival = {"raw": "the raw forecasts", "isotonic": "the chosen isotonic"}.get(method, method)
     return f"{relation} {rival} ({_spread(interval)})"
 
 
@@ -139,10 +159,11 @@ def _costs(findings: Findings, result: Result, costs: list[str]) -> str:
 
 
 def _spread(interval: Interval) -> str:
-    """To the second digit of the interval's width."""
-    low, high = interval.low, interval.high
-    form = f"+.{min(1 - floor(log10(max(high - low, 1e-9))), 7)}f"
-    return f"difference {interval.difference:{form}}, 95% interval {low:{form}} to {high:{form}}"
+    low, high = (
+        np.format_float_positional(end, 2, fractional=False, sign=True, trim="-")
+        for end in (interval.low, interval.high)
+    )
+    return f"95% interval of {low} to {high}"
 
 
 def _name(result: Result) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from calibrant.calibration.labels import MAX_WEIGHT, Floats
 from calibrant.calibration.timestamps import MAX_SECONDS
-from calibrant.errors import InvalidInput
+from calibrant.errors import CalibrantError, InvalidInput
 from calibrant.tables import values
 from calibrant.tables.columns import Reading, quote
 from calibrant.tables.formats import Layout, load_cells, load_frame
@@ -116,7 +116,15 @@ def open_log(path: Path, reading: Reading) -> Iterator[Log]:
         raise InvalidInput(f"cannot read {str(path)!r}: {error.strerror}") from None
     name = path.name.encode(errors="replace").decode()
     with _database() as (db, work):
-        yield _check(db, load_cells(db, path, reading, work), reading, name, sha256)
+        try:
+            log = _check(db, load_cells(db, path, reading, work), reading, name, sha256)
+        except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            cause = str(error).splitlines()[0]
+            raise CalibrantError(
+                f"could not work on the file in {work.parent} ({cause}); "
+                "free some space there, or set TMPDIR to another folder"
+            ) from None
+        yield log
 
 
 @contextmanager
