@@ -1229,6 +1229,12 @@ components:
           - type: 'null'
           title: Half Life Seconds
           description: Null if it does not forget with time.
+        half_life_labels:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Half Life Labels
+          description: Set for the memories of `auto` that forget as further labels come.
         weight:
           type: number
           title: Weight
@@ -1240,6 +1246,7 @@ components:
       type: object
       required:
       - half_life_seconds
+      - half_life_labels
       - weight
       - effective_observations
       title: Memory
@@ -1621,6 +1628,7 @@ components:
           type: integer
         model:
           description: The name that the model had.
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$
           title: Model
           type: string
         parameters:

@@ -32,6 +32,14 @@ def test_it_agrees_with_a_calibrator(client, model, n_rows, timed):
     np.testing.assert_array_equal(client.calibrate(model, *asked), local.calibrate(*asked))
 
 
+@pytest.mark.parametrize("n_rows", [1, 500])
+def test_the_status_comes_with_json_and_with_binary(client, model, n_rows):
+    for expected in (("cold", None), ("calibrated", 1000)):
+        answer = client.calibrate_with_status(model, [0.5] * n_rows)
+        assert (answer["status"], answer["as_of"]) == expected
+        client.update(model, **ROWS)
+
+
 def test_more_forecasts_than_a_request_holds(client, model):
     forecasts = np.linspace(0, 1, 1_000_001)
     np.testing.assert_array_equal(client.calibrate(model, forecasts), forecasts)

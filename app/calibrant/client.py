@@ -76,18 +76,35 @@ class Client:
         self, model: str, probabilities: Any, current_time: Timestamp | None = None
     ) -> Floats:
         """The calibrated forecasts. More than a request may hold are sent in several."""
+        values: Floats = self.calibrate_with_status(model, probabilities, current_time)[
+            "calibrated"
+        ]
+        return values
+
+    def calibrate_with_status(
+        self, model: str, probabilities: Any, current_time: Timestamp | None = None
+    ) -> Document:
+        """The server's whole answer: `calibrated` as an array, `status` and `as_of`."""
         forecasts = check_forecasts(probabilities)
         fields: Document = {"model": model}
         if current_time is not None:
             fields["current_time"] = to_seconds(current_time, "current_time")
         if len(forecasts) < _BINARY_ROWS:
             body = orjson.dumps(fields | {"probabilities": forecasts.tolist()})
-            return np.array(self._json("POST", "/calibrate", body)["calibrated"], np.float64)
-        answers = (
-            self._send("POST", "/calibrate", _float64(part), _BINARY, fields).content
+            answer = self._json("POST", "/calibrate", body)
+            return answer | {"calibrated": np.array(answer["calibrated"], np.float64)}
+        parts = [
+            self._send("POST", "/calibrate", _float64(part), _BINARY, fields)
             for part in np.split(forecasts, range(_MAX_ROWS, len(forecasts), _MAX_ROWS))
-        )
-        return np.concatenate([np.frombuffer(answer, "<f8") for answer in answers])
+        ]
+        # Stale or cold, if any part was.
+        worst = max((part.headers for part in parts), key=lambda sent: sent["calibrant-status"])
+        return {
+            "model": model,
+            "calibrated": np.concatenate([np.frombuffer(part.content, "<f8") for part in parts]),
+            "status": worst["calibrant-status"],
+            "as_of": orjson.loads(worst.get("calibrant-as-of", "null")),
+        }
 
     def update(
         self,

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from calibrant import logs
+from calibrant.api.protocol import Connection
 from calibrant.errors import Unavailable, UnsafeConfiguration
 from calibrant.settings import Settings, is_loopback
 from calibrant.stores import make_store
@@ -36,6 +37,7 @@ def serve(settings: Settings) -> None:
         factory=True,
         workers=settings.workers,
         lifespan="on",
+        http=Connection,
         ws="none",
         log_config=None,
         access_log=False,

@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     max_rows: Count = Field(1_000_000, description="The most rows in a request.")
     max_bins: Count = Field(10_000, description="The most bins in a model.")
     max_queued_rows: Count = Field(
-        4_000_000, description="The most labels that may wait for a commit, in each worker."
+        6_000_000, description="The most labels that may wait for a commit, in each worker."
     )
     cache_mb: Count = Field(256, description="Memory for decoded models, in each worker.")
 

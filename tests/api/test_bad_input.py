@@ -112,6 +112,12 @@ class TestRefusals:
             service.http.post("/labels", params=query, content=body, headers=BINARY), 422, cause
         )
 
+    @pytest.mark.parametrize("sent", [b"CONNECT a:1 HTTP/1.1\r\n\r\n", b"\x16\x03\x01 TLS"])
+    def test_what_is_not_a_request(self, service, sent):
+        with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection:
+            connection.sendall(sent)
+            assert connection.recv(4096).startswith(b"HTTP/1.1 400")
+
     def test_too_many_rows(self, service, model):
         refused(forecast(service, model, probabilities=[0] * 1_000_001), 413, "1,000,000 rows")
 

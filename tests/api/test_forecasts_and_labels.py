@@ -1,5 +1,6 @@
 """The two hot routes, on good input."""
 
+import json
 import time
 
 import numpy as np
@@ -123,6 +124,16 @@ def test_a_byte_order_mark_and_a_charset_are_accepted(service, model):
     body = f'\ufeff{{"model": "{model}", "probabilities": [0.5]}}'.encode()
     headers = {"Content-Type": "Application/JSON; charset=utf-8"}
     assert service.http.post("/calibrate", content=body, headers=headers).is_success
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_http2_as_java_makes_it_keeps_the_body(service, model, chunked):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
+    for n_rows in (1, 100_000, 1):
+        body = json.dumps({"model": model, "probabilities": [0.5] * n_rows}).encode()
+        content = iter([body[:9], body[9:]]) if chunked else body
+        answer = service.http.post("/calibrate", content=content, headers=offer)
+        assert answer.json()["calibrated"] == [0.5] * n_rows
 
 
 def test_a_retraction_undoes_labels_once(service, model):

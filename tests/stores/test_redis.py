@@ -14,12 +14,8 @@ from calibrant.stores import make_store
 from calibrant.stores.contract import StoreOptions
 from calibrant.stores.redis.topology import TAGS, bucket_of
 from tests.support.calls import ONE_BLOB, count, create, forecast, label, refused
-from tests.support.processes import RedisServer, Service, free_port, run_cli, wait_until
+from tests.support.processes import ROOT, RedisServer, Service, free_port, run_cli, wait_until
 from tests.support.topologies import NEWEST_REDIS, Replicated
-
-# The two users of docs/guarantees.md.
-READER = "~calibrant:* +@read +asking +select +cluster|slots"
-WRITER = f"{READER} +info +wait +eval +evalsha +set +del +hset +zadd +zrem"
 
 
 @pytest.fixture
@@ -127,8 +123,9 @@ def test_tls_and_the_documented_users(tmp_path):
     tls = ("--tls-port", port, "--tls-cert-file", pem, "--tls-key-file", pem)
     address = f"s3%2Fcret@127.0.0.1:{port}/2?ssl_ca_certs={tmp_path}/ca.pem"
     with RedisServer(tmp_path, *tls, "--tls-auth-clients", "no") as server:
-        for user, rules in (("reader", READER), ("writer", WRITER)):
-            server.client.execute_command("ACL", "SETUSER", user, "on", ">s3/cret", *rules.split())
+        for line in (ROOT / "docs/configuration.md").read_text("utf-8").splitlines():
+            if line.startswith("ACL SETUSER"):
+                server.client.execute_command(*line.replace("PASSWORD", "s3/cret").split())
         with (
             Service(tmp_path, "--store", f"rediss://writer:{address}") as writer,
             Service(tmp_path, "--store", f"rediss://reader:{address}") as reader,

@@ -20,7 +20,8 @@ NDJSON = "application/x-ndjson"
 BINARY = "application/octet-stream"
 # A body of up to this size never waits for room.
 SMALL_BYTES = 256 * 1024
-_UPLOAD_SECONDS = 120
+# A caller that stalls must not keep its room for ever.
+TRANSFER_SECONDS = 120
 
 
 def media_type(headers: Headers, *accepted: str) -> str:
@@ -66,7 +67,7 @@ class Bodies:
 
         release = await self._reserve(declared or self._max_bytes)
         try:
-            async with asyncio.timeout(_UPLOAD_SECONDS):
+            async with asyncio.timeout(TRANSFER_SECONDS):
                 while more:
                     chunk, more = _unpack(await receive())
                     chunks.append(chunk)
@@ -74,7 +75,7 @@ class Bodies:
         except BaseException as error:
             release()
             if isinstance(error, TimeoutError):
-                detail = f"the body took over {_UPLOAD_SECONDS} s to arrive; send smaller ones"
+                detail = f"the body took over {TRANSFER_SECONDS} s to arrive; send smaller ones"
                 raise HTTPException(408, detail) from None
             raise
         return b"".join(chunks), release

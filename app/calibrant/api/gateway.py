@@ -1,5 +1,6 @@
 """The outermost layer, in plain ASGI: access, timing, and the short cut to the two hot routes."""
 
+import asyncio
 from functools import cache
 from time import perf_counter
 
@@ -9,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from calibrant.api import hot
 from calibrant.api.access import Access
-from calibrant.api.bodies import Bodies
+from calibrant.api.bodies import TRANSFER_SECONDS, Bodies
 from calibrant.api.problems import problem
 from calibrant.service import Service, metrics
 
@@ -43,6 +44,7 @@ class Gateway:
                     self._service, headers, scope["query_string"], body
                 )
                 described.append((b"content-length", b"%d" % len(reply)))
+                scope["answered"] = 200
                 await send({"type": "http.response.start", "status": 200, "headers": described})
                 if len(reply) > _CHUNK_BYTES:
                     await _send_in_chunks(memoryview(reply), send)
@@ -72,10 +74,11 @@ class Gateway:
 
 async def _send_in_chunks(reply: memoryview, send: Send) -> None:
     """Each send waits for the last to drain, so a slow reader's answer keeps holding its room."""
-    for start in range(0, len(reply), _CHUNK_BYTES):
-        chunk = reply[start : start + _CHUNK_BYTES]
-        await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    await send({"type": "http.response.body"})
+    async with asyncio.timeout(TRANSFER_SECONDS):
+        for start in range(0, len(reply), _CHUNK_BYTES):
+            chunk = reply[start : start + _CHUNK_BYTES]
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
 
 
 @cache

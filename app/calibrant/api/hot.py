@@ -57,22 +57,15 @@ async def learn(service: Service, headers: Headers, query: bytes, body: bytes) -
     if _is_binary(headers):
         request = _parse_query(LabelsQuery, query)
         rows = _rows(service, body, 4 if request.weighted else 3)
-        check = partial(_binary_labels, rows, request)
-        labels = await asyncio.to_thread(check) if len(rows) > INLINE_ROWS else check()
+        check, n_rows = partial(_binary_labels, rows, request), len(rows)
     else:
         request = _parse_json(service, LabelsRequest, query, body, n_columns=5)
-        labels = check_labels(
-            request.probabilities,
-            request.outcomes,
-            request.prediction_times,
-            request.observed_at,
-            request.weights,
-            request.retract,
-        )
+        check, n_rows = partial(_json_labels, request), len(request.probabilities)
+    labels = await asyncio.to_thread(check) if n_rows > INLINE_ROWS else check()
     model, source = request.model, request.source
     offsets = check_offsets(source, request.offsets, len(labels))
     # Its lists take four times the memory of the arrays.
-    del request
+    del request, check
     answer = await service.labels.learn(model, LabelRequest(labels, source, offsets, key))
     answer["last_observed_at"] = _whole(answer["last_observed_at"])
     return orjson.dumps(answer), [_JSON_TYPE]
@@ -112,6 +105,11 @@ def _rows(service: Service, body: bytes, n_columns: int) -> Floats:
         raise InvalidInput(f"{problem}; send {n_columns} little-endian float64 a row")
     check_rows(n_rows, service.settings)
     return np.frombuffer(body, "<f8").reshape(n_rows, n_columns)
+
+
+def _json_labels(sent: LabelsRequest) -> Labels:
+    times = sent.prediction_times, sent.observed_at
+    return check_labels(sent.probabilities, sent.outcomes, *times, sent.weights, sent.retract)
 
 
 def _binary_labels(rows: Floats, request: LabelsQuery) -> Labels:

@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 
 from calibrant.calibration.diagnostics import Description, Summary
 from calibrant.calibration.labels import MAX_WEIGHT
+from calibrant.calibration.snapshot import NAME_PATTERN
 from calibrant.calibration.timestamps import MAX_SECONDS
 from calibrant.service.offsets import MAX_OFFSET
 from calibrant.service.predictions import Status
@@ -48,7 +49,7 @@ _Numbers = SkipJsonSchema[Annotated[list[float], _ROWS]]
 Name = Annotated[
     str,
     Field(
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$",
+        pattern=NAME_PATTERN,
         description="Stands for one trained classifier; use a new name after a retrain.",
         examples=["fraud"],
     ),

@@ -1,5 +1,7 @@
 """calibrant serve"""
 
+import os
+
 import typer
 
 from calibrant.errors import InvalidInput, explain
@@ -10,6 +12,8 @@ PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 def serve(context: typer.Context) -> None:
     """Serve the HTTP API and the dashboard."""
+    # A worker is one core's worth of work. NumPy reads this when it is first imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from pydantic import ValidationError
     from pydantic_settings import CliSettingsSource, SettingsError
 

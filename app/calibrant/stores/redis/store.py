@@ -9,6 +9,7 @@ import hashlib
 import math
 import time
 from contextlib import suppress
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -59,6 +60,7 @@ class RedisStore:
         self._owners: list[Address] = []
         self._nodes: dict[Address, Node] = {}
         self._floor = options.min_replicas or 0
+        self._recall = lru_cache(maxsize=1024)(self._on_model)
         self._watcher: asyncio.Task[None] | None = None
         self.location = str(self._url)
 
@@ -97,16 +99,12 @@ class RedisStore:
         return sum(isinstance(reply, int) for reply in replies) / len(replies)
 
     async def revision(self, name: str) -> bytes:
-        bucket = bucket_of(name)
-        key = b"%bmodel:%b" % (self._prefixes[bucket], name.encode())
-        revision: bytes | None = await self._query(bucket, pack("HGET", key, "revision"))
+        revision: bytes | None = await self._query(*self._recall(name, "HGET", "revision"))
         # Only the whole record tells a model that is absent from one that is damaged.
         return revision or (await self.read(name)).revision
 
     async def read(self, name: str) -> Record:
-        bucket = bucket_of(name)
-        key = b"%bmodel:%b" % (self._prefixes[bucket], name.encode())
-        fields = await self._query(bucket, pack("HMGET", key, "revision", "meta", "blobs"))
+        fields = await self._query(*self._on_model(name, "HMGET", "revision", "meta", "blobs"))
         if fields and not any(fields):
             return ABSENT
         return _record(*fields) if fields and fields[0] else _DAMAGED
@@ -161,6 +159,10 @@ class RedisStore:
                     raise OutcomeUnknown(cause)
                 raise Unavailable(f"{cause}. Nothing was stored.")
             await asyncio.sleep(pause)
+
+    def _on_model(self, name: str, verb: str, *fields: str) -> tuple[int, bytes]:
+        bucket = bucket_of(name)
+        return bucket, pack(verb, self._prefixes[bucket] + b"model:" + name.encode(), *fields)
 
     def _arguments(self, commit: Commit, prefix: bytes) -> tuple[bytes | int, ...]:
         name = commit.name.encode()

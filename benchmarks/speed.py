@@ -1,0 +1,52 @@
+"""Every speed and memory figure, as Markdown tables. Run it on an idle Linux machine, with wrk."""
+
+import argparse
+import platform
+import tempfile
+from functools import partial
+from importlib import import_module
+
+from benchmarks import commands, large, soak, throughput
+
+
+def table(rows):
+    def cell(value):
+        if isinstance(value, float):
+            return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    rules = ["---" if isinstance(rows[0].get(column), str) else "--:" for column in columns]
+    lines = [columns, rules, *([cell(row.get(column, "")) for column in columns] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="by default, all")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=2, help="of each server's turn")
+    parser.add_argument("--cases", default="", help="only those whose title holds this")
+    parser.add_argument("--servers", nargs="*", default=(), help="only these, beside plain")
+    options = vars(parser.parse_args())
+    wanted = options.pop("parts")
+    parts = {
+        "throughput": partial(throughput.measure, **options),
+        "large": large.measure,
+        "client": commands.measure_client,
+        "commands": commands.measure,
+        "in_process": lambda _: import_module("benchmarks.in_process").measure(),
+        "logs": lambda _: import_module("benchmarks.logs").measure(),
+        "dashboard": lambda _: import_module("benchmarks.dashboard").measure(),
+        "soak": soak.measure,
+    }
+    if set(wanted) - parts.keys():
+        parser.error(f"the parts are {', '.join(parts)}")
+    print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
+    for name in wanted or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"\n## {name}\n\n{table(parts[name](folder))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
