@@ -1,5 +1,6 @@
 """Settle how a column writes its times, from all its rows, or say why that cannot be done."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,8 +39,8 @@ def settle_format(
     iso = _iso(role)
     pattern = None if date_format in ("seconds", "excel") else date_format
     if pattern:
-        given = _strptime(role, pattern)
         try:
+            given = _strptime(role, pattern, _usual_clocks(db, role, pattern))
             (fits,) = first_row(db, f"SELECT count({given}) FROM filled")
         except duckdb.Error:
             problem = f"{quote(pattern)} is not a format such as '%d/%m/%Y', seconds or excel"
@@ -65,10 +66,17 @@ def _iso(cell: str) -> str:
         try_cast({cell} AS TIMESTAMPTZ), try_cast({respelled} AS TIMESTAMPTZ))), NULL)"""
 
 
-def _strptime(cell: str, date_format: str) -> str:
-    has_clock = "%H" in date_format or "%I" in date_format
-    formats = [date_format + clock for clock in (_CLOCKS[:1] if has_clock else _CLOCKS)]
-    literals = ", ".join("'" + each.replace("'", "''") + "'" for each in formats)
+def _usual_clocks(db: duckdb.DuckDBPyConnection, role: str, date_format: str) -> list[str]:
+    """The clocks that may follow the date, commonest first, since a failed attempt is slow."""
+    if "%H" in date_format or "%I" in date_format:
+        return [""]
+    counts = ", ".join(f"count({_strptime(role, date_format, [each])})" for each in _CLOCKS)
+    found = first_row(db, f"SELECT {counts} FROM (FROM filled LIMIT 500)")
+    return sorted(_CLOCKS, key=lambda clock: -found[_CLOCKS.index(clock)])
+
+
+def _strptime(cell: str, date_format: str, clocks: Sequence[str] = ("",)) -> str:
+    literals = ", ".join("'" + (date_format + each).replace("'", "''") + "'" for each in clocks)
     # %Y accepts "18" as the year 18.
     earliest = "epoch(DATE '1000-01-01')"
     return f"nullif(greatest(epoch(try_strptime({cell}, [{literals}])), {earliest}), {earliest})"
@@ -112,7 +120,8 @@ def _written_format(db: duckdb.DuckDBPyConnection, role: str, name: str) -> Time
     """Accept a format only if it reads every date that any format reads, and no rival differs."""
     iso = _iso(role)
     db.execute(
-        f"""CREATE OR REPLACE TABLE dates AS SELECT {role} AS cell, min(row) AS row
+        f"""CREATE OR REPLACE TABLE dates AS
+        SELECT regexp_replace({role}, '\\s+\\d+:.*', '') AS cell, min(row) AS row
         FROM filled WHERE {role} IS NOT NULL AND {iso} IS NULL GROUP BY ALL"""
     )
     counts = ", ".join(f"count({_strptime('cell', each)})" for each in _DATES)
@@ -145,4 +154,5 @@ def _written_format(db: duckdb.DuckDBPyConnection, role: str, name: str) -> Time
                 f"row {differs[0]}: the date {quote(differs[1])} in {quote(name)} is ambiguous; "
                 f"add --date-format '{formats[best]}' or --date-format '{formats[rival]}'"
             )
-    return TimeFormat(f"coalesce({_strptime(role, formats[best])}, {iso})", f"{formats[best]}, UTC")
+    seconds = _strptime(role, formats[best], _usual_clocks(db, role, formats[best]))
+    return TimeFormat(f"coalesce({seconds}, {iso})", f"{formats[best]}, UTC")
