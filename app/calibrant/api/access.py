@@ -56,7 +56,7 @@ class Access:
             if hmac.compare_digest(digest, known):
                 granted = scope
         if granted is None or authorization[:7].lower() != b"bearer ":
-            detail = "send a valid token in the header `Authorization: Bearer TOKEN`"
+            detail = "send a valid token: `Authorization: Bearer TOKEN`, or --token to a command"
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         if granted < needed:
             detail = f"this needs the {needed.name.lower()} scope, and the token has only "

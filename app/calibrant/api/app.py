@@ -51,6 +51,7 @@ def make_app(settings: Settings) -> Gateway:
     app.state.service, app.state.bodies = service, bodies
     for module in (models, state, operations, pages):
         app.include_router(module.router)
+    app.routes.append(pages.PLOTLY)
     app.mount("/assets", pages.Assets(directory=pages.FOLDER))
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     return Gateway(app, service, bodies)

@@ -6,7 +6,9 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from calibrant.api.context import CurrentService, json_response
 
@@ -42,8 +44,12 @@ async def access(service: CurrentService) -> Response:
     return json_response({"needs_token": any(service.settings.tokens)}, 200, **_FRESH)
 
 
-@router.get("/assets/plotly.min.js")
-async def plotly_script() -> FileResponse:
+async def _plotly_script(scope: Scope, receive: Receive, send: Send) -> None:
     # Found without importing plotly, which would cost every worker time and memory.
     script = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    return FileResponse(script, headers={"Cache-Control": "max-age=86400"})
+    await FileResponse(script, headers={"Cache-Control": "max-age=86400"})(scope, receive, send)
+
+
+PLOTLY = Route(
+    "/assets/plotly.min.js", GZipMiddleware(_plotly_script, compresslevel=1), methods=["GET"]
+)

@@ -1,5 +1,6 @@
 """The `calibrant` command. Each module imports what is heavy only when its command runs."""
 
+import signal
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for command in (demo.demo, evaluate.evaluate, backfill.backfill, backup.backup, 
 
 
 def main() -> None:
+    # Unwinding removes a command's temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="calibrant")
     except CalibrantError as error:

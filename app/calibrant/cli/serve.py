@@ -1,6 +1,7 @@
 """calibrant serve"""
 
 import os
+import signal
 
 import typer
 
@@ -12,6 +13,8 @@ PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 def serve(context: typer.Context) -> None:
     """Serve the HTTP API and the dashboard."""
+    # uvicorn drains, then raises the signal again, and a supervisor expects to see it.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # A worker is one core's worth of work. NumPy reads this when it is first imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from pydantic import ValidationError
