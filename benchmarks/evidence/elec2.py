@@ -47,7 +47,7 @@ def stale_forecasts(data):
     table, meta = arff.loadarff(io.StringIO(data.decode()))
     features = np.column_stack([table[name].astype(float) for name in meta.names()[:-1]])
     outcomes = (table["class"] == b"UP").astype(float)
-    classifier = LogisticRegression(C=1, max_iter=2000).fit(features[:TRAINED], outcomes[:TRAINED])
+    classifier = LogisticRegression(max_iter=2000).fit(features[:TRAINED], outcomes[:TRAINED])
     return classifier.predict_proba(features[TRAINED:])[:, 1], outcomes[TRAINED:]
 
 

@@ -74,12 +74,13 @@ def _fit_sigmoid(
     """Platt's method: targets just inside 0 and 1 keep the fit finite on separable rows."""
     n_rows, n_positive = len(outcomes), outcomes.sum()
     doubts = 1 / (np.where(outcomes, n_positive, n_rows - n_positive) + 2)
-    shares = np.stack((1 - doubts, doubts))
+    # Weights this large leave the default penalty nothing to do but settle the slope when all the
+    # forecasts are equal. The option that sets it has different names in different releases.
+    shares = 1e6 * np.stack((1 - doubts, doubts))
     if weights is not None:
         shares *= weights / weights.mean()
-    # LogisticRegression takes no soft targets, so each row goes in once with each outcome. The
-    # slight penalty settles the slope when all the forecasts are equal.
-    fit = LogisticRegression(C=1e6, fit_intercept=intercept, solver="newton-cholesky", tol=1e-6)
+    # LogisticRegression takes no soft targets, so each row goes in once with each outcome.
+    fit = LogisticRegression(fit_intercept=intercept, solver="newton-cholesky", tol=1e-6)
     happened = outcomes.astype(np.bool_)
     rows = np.tile(feature(forecasts), 2)[:, None], np.append(happened, ~happened), shares.ravel()
     # It warns when it starts at the optimum, as it may with equal forecasts.
