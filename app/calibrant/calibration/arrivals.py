@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from calibrant.calibration.grid import chunks
+from calibrant.calibration.grid import chunks, total
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import Batch
 
@@ -35,7 +35,7 @@ def record_arrivals(before: Arrivals, batch: Batch, delays: Floats, kept: float)
         outcomes, some = batch.outcomes[rows], delays[rows]
         positives += float(outcomes.dot(outcomes))
         positive_delay += float(some.dot(outcomes))
-        delay += float(some.sum())
+        delay += total(some)
     negatives = n_rows - positives
     rarer = positives if before.positives < before.negatives else negatives
     fade = 2 ** (-rarer / _RARER_HALF_LIFE)
@@ -46,7 +46,7 @@ def record_arrivals(before: Arrivals, batch: Batch, delays: Floats, kept: float)
         before.positive_delay * fade + positive_delay,
         before.negative_delay * fade + max(delay - positive_delay, 0.0),
         0.0 if negatives else before.run + n_rows,
-        0.0 if negatives else before.run_doubt + (n_rows - float(batch.probabilities.sum())),
+        0.0 if negatives else before.run_doubt + (n_rows - total(batch.probabilities)),
         before.latest * stays + (1 - stays),
         before.latest_delay * stays + (1 - stays) * delay / n_rows,
         before.latest_kept * stays + (1 - stays) * kept,

@@ -20,6 +20,11 @@ def chunks(n_rows: int) -> Iterator[slice]:
     return (slice(start, start + CHUNK_ROWS) for start in range(0, n_rows, CHUNK_ROWS))
 
 
+def total(values: Floats) -> float:
+    """The sum. For one row, `sum` would spend twenty times as long starting up."""
+    return values.item() if len(values) == 1 else float(np.add.reduce(values))
+
+
 class Grid:
     """Increasing points from 0 to 1, which bound left-closed intervals. 1 falls in the last."""
 

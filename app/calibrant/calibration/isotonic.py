@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from calibrant.calibration.bins import make_bins
-from calibrant.calibration.grid import Grid, chunks
+from calibrant.calibration.grid import Grid
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import (
     COUNTS,
@@ -80,8 +80,7 @@ class Isotonic(Method):
 
     def _add(self, batch: Batch, counts: Floats, positives: Floats) -> None:
         half_life = self.half_lives[0]
-        for rows in chunks(batch.n_rows):
-            forecasts, outcomes, weights, ages = batch.take(rows)
+        for forecasts, outcomes, weights, ages in batch.chunks():
             kept = np.exp2(ages * (-1 / half_life)) if half_life else self._decay**ages
             kept *= weights
             found = self.bins.locate(forecasts)

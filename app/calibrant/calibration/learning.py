@@ -6,6 +6,7 @@ from math import log
 import numpy as np
 
 from calibrant.calibration.arrivals import Arrivals, record_arrivals
+from calibrant.calibration.grid import total
 from calibrant.calibration.labels import Floats, Labels
 from calibrant.calibration.maturity import Waiting
 from calibrant.calibration.memory import Batch
@@ -71,7 +72,7 @@ def learn(state: State, requests: Sequence[Labels]) -> State:
         losses = score(batch, method.knots, curve)
         weight = learned_weight = losses.weight
     else:
-        weight = float(batch.weights.sum())
+        weight = total(batch.weights)
         waiting = _advance(state.waiting, state.parameters, requests)
         due, early, numbers = waiting.divide(batch, times, clock or 0.0)
         waiting = waiting.hold(early, numbers, method.bins, method.knots, curve)
@@ -79,7 +80,7 @@ def learn(state: State, requests: Sequence[Labels]) -> State:
         if due.n_rows:
             losses = losses.plus(score(due, method.knots, curve))
             batch = Batch(*map(np.concatenate, zip(batch, due, strict=True)))
-        learned_weight = float(batch.weights.sum())
+        learned_weight = total(batch.weights)
 
     after.totals = Totals(state.totals[0] + weight, state.totals[1] + learned_weight)
     after.learned = method.learn(state.learned, batch, elapsed, after.unit)
@@ -115,7 +116,7 @@ def _served_curve(state: State, batch: Batch, elapsed: float) -> Floats:
     age = 0.0
     shortest = state.method.half_lives[0]
     if shortest and elapsed > shortest / 64:
-        age = max(elapsed - float(batch.ages.sum()) / batch.n_rows, 0.0)
+        age = state.method.round_age(max(elapsed - total(batch.ages) / batch.n_rows, 0.0))
     return state.method.curve(state.learned, age, state.unit)
 
 
@@ -139,6 +140,6 @@ def _retract(state: State, batch: Batch, times: Floats, elapsed: float) -> None:
     state.recent_losses, state.arrivals = NO_LOSSES, Arrivals()
 
 
-def _less(total: float, batch: Batch) -> float:
-    left = total - float(batch.weights.sum())
-    return left if left > 1e-12 * total else 0.0
+def _less(weight: float, batch: Batch) -> float:
+    left = weight - total(batch.weights)
+    return left if left > 1e-12 * weight else 0.0

@@ -1,12 +1,13 @@
 """Memories, and what the two methods that keep them have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.calibration.grid import Grid
+from calibrant.calibration.grid import CHUNK_ROWS, Grid, chunks
 from calibrant.calibration.labels import Floats
 from calibrant.errors import Conflict, InvalidInput
 
@@ -28,6 +29,9 @@ class Batch(NamedTuple):
     def take(self, rows: slice | NDArray[np.intp] | NDArray[np.bool_]) -> "Batch":
         return Batch(self[0][rows], self[1][rows], self[2][rows], self[3][rows])
 
+    def chunks(self) -> Iterable["Batch"]:
+        return (self,) if 0 < self.n_rows <= CHUNK_ROWS else map(self.take, chunks(self.n_rows))
+
 
 class Learned(NamedTuple):
     """`memories` has the shape (4, memory, bin); `extras` is whatever else the method keeps."""
@@ -44,6 +48,7 @@ class Method(ABC):
     half_lives: tuple[float | None, ...]
     half_lives_labels: tuple[float, ...] = ()
     start: Learned
+    rounds_ages = False
 
     @abstractmethod
     def curve(self, learned: Learned, age: float, unit: float) -> Floats:

@@ -1,7 +1,15 @@
 """Calibrating forecasts with a state."""
 
+from itertools import count
+
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.state import State
+
+# Curves at rounded ages, for callers whose times come in no order. All predictors share one
+# bound, about 9 MB. A key does not refer to its state, which is thus freed as usual.
+_MAX_CURVES = 4096
+_curves: dict[tuple[int, float], Floats] = {}
+_numbers = count()
 
 
 def is_cold(state: State) -> bool:
@@ -23,10 +31,11 @@ def as_of(state: State, current_time: float | None) -> float | None:
 class Predictor:
     """Calibrates with one state, and keeps the last curve for the next call."""
 
-    __slots__ = ("_clock", "_cold", "_last", "state")
+    __slots__ = ("_clock", "_cold", "_last", "_number", "state")
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self._number = next(_numbers)
         self._cold = is_cold(state)
         self._clock = state.last_observed_at
         self._last: tuple[float, Floats] | None = None
@@ -40,5 +49,15 @@ class Predictor:
         # One tuple, read and replaced whole, so that threads need no lock.
         last = self._last
         if last is None or last[0] != age:
-            last = self._last = (age, method.curve(self.state.learned, age, self.state.unit))
+            last = self._last = (age, self._curve(age))
         return method.knots.interpolate(last[1], forecasts)
+
+    def _curve(self, age: float) -> Floats:
+        state, key = self.state, (self._number, age)
+        if self._last is None or not state.method.rounds_ages:
+            return state.method.curve(state.learned, age, state.unit)
+        if (curve := _curves.get(key)) is None:
+            if len(_curves) >= _MAX_CURVES:
+                _curves.clear()
+            curve = _curves[key] = state.method.curve(state.learned, age, state.unit)
+        return curve

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.grid import Grid, chunks
+from calibrant.calibration.grid import Grid
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import Batch
 
@@ -23,7 +23,7 @@ class Losses(NamedTuple):
     calibrated_log_loss: float = 0.0
 
     def plus(self, other: "Losses", kept: float = 1.0, added: float = 1.0) -> "Losses":
-        return Losses(*[a * kept + b * added for a, b in zip(self, other, strict=True)])
+        return self._make([a * kept + b * added for a, b in zip(self, other, strict=True)])
 
 
 NO_LOSSES = Losses()
@@ -46,8 +46,5 @@ def row_losses(batch: Batch, knots: Grid, curve: Floats | None) -> Floats:
 
 
 def score(batch: Batch, knots: Grid, curve: Floats | None) -> Losses:
-    sums = np.zeros(5)
-    for rows in chunks(batch.n_rows):
-        some = batch.take(rows)
-        sums += row_losses(some, knots, curve).dot(some.weights)
-    return Losses(float(batch.n_rows), *sums.tolist())
+    parts = [row_losses(some, knots, curve).dot(some.weights) for some in batch.chunks()]
+    return Losses(float(batch.n_rows), *sum(parts[1:], parts[0]).tolist())

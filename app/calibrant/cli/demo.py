@@ -28,7 +28,11 @@ _DAYS, _DELAY_DAYS, _ROWS_A_DAY, _PERIODS = 60, 2, 500, 4
 
 def demo(
     url: Annotated[
-        str | None, typer.Option(help="A running server. Without it, the demo starts its own.")
+        str | None,
+        typer.Option(
+            help="A running server. Without this flag the demo starts its own, whatever "
+            "CALIBRANT_URL says."
+        ),
     ] = None,
     token: Token = None,
 ) -> None:

@@ -1,19 +1,29 @@
 """The experts' weights: how they are earned, and how they pass on when labels stop."""
 
+from bisect import bisect
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
+from calibrant.calibration.auto.evidence import Tally
 from calibrant.calibration.auto.fitting import Fit, line_logits
-from calibrant.calibration.auto.layout import DOUBT, PIVOT, Draft, Layout, to_logits
+from calibrant.calibration.auto.layout import DISPERSION, Draft, Layout, to_logits
+from calibrant.calibration.grid import total
 from calibrant.calibration.labels import Floats
-from calibrant.calibration.memory import CENTERS, COUNTS, FITTED
+from calibrant.calibration.memory import COUNTS, FITTED
 
 IDENTITY_PRIOR = 0.7
+# An isotonic curve's prior weight beside a sigmoid's; and the root's two, which suit a steady world.
+ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (2.0, 10.0)
 LEARNING_RATE = 2.0
+# Erratic experts get less weight: it falls with this power of their scores' variance.
+CAUTION = 0.4
+# The most that an expert's score can take from, or add to, the log of its weight.
+_LAG, _LEAD = 4.0, 30.0
 # In nats: a curve that fits a memory's counts worse than its own by more than this is wrong.
 TOLERANCE = 5.0
-# The most that an expert's score can add to or take from the log of its weight.
-_LEAD = 30.0
+_DISPERSION_RATE = 0.05
 # The blend is held this far from 0 and 1.
 _EDGE = 1e-12
 # An idle memory hands its weight on this many times more slowly than it forgets: that no label
@@ -21,33 +31,56 @@ _EDGE = 1e-12
 _PATIENCE, _FEW_LABELS = 4.0, 10.0
 
 
-def experts(draft: Draft, served: Floats | None = None) -> Floats:
-    """Every expert at the centers: as it is, or as it was when the sigmoids were `served`."""
-    x = to_logits(draft.memories[CENTERS, -1])
-    logits, fitted = line_logits(draft.lines, x), draft.memories[FITTED]
-    if served is not None:
-        # Old isotonic curves are not kept. They are taken to have moved as their sigmoids did.
-        then = line_logits(served, x)
-        fitted = expit(to_logits(fitted, _EDGE) + (then - logits)[: len(fitted)])
-        logits = then
-    return np.concatenate((expit(logits), fitted))
+class Score(NamedTuple):
+    """Of one batch, in labels."""
+
+    # For each expert, Σ (its likelihood / the blend's − 1).
+    gains: Floats
+    # The positives beyond what the blend expected, and the variance that chance gives that.
+    surplus: float
+    variance: float
+    root_surplus: float
 
 
-def errors(draft: Draft, table: Floats, counts: Floats, positives: Floats) -> tuple[Floats, Floats]:
-    """The blend of a table of experts, and how many more positives came than it expected."""
+def score(layout: Layout, draft: Draft, rows: Tally, served: Floats, unit: float) -> Score:
+    """A bin's negatives count as one row at their mean forecast, and so do its positives."""
+    counts, positives = rows.sums[:, layout.root]
+    weights = np.concatenate((counts - positives, positives))
+    places = np.concatenate((rows.places[0] - rows.places[2], rows.places[2]))
+    (cells,) = weights.nonzero()
+    weights = weights.take(cells)
+    outcomes, found = np.divmod(cells, layout.n_bins)
+    forecasts = places.take(cells) / weights * layout.widths.take(found) + layout.lows.take(found)
+    at = to_logits(forecasts)
+
+    # Old isotonic curves are not kept. They are taken to have moved as their sigmoids did.
+    x, n_timed = draft.x, layout.n_timed
+    shapes = to_logits(draft.memories[FITTED], _EDGE) - line_logits(draft.lines[:n_timed], x)
+    shares, lefts = np.modf(np.interp(at, x, layout.bin_numbers))
+    left = lefts.astype(np.intp)
+    shape = shapes.take(left, axis=1)
+    shape += (shapes.take(left + 1, axis=1, mode="clip") - shape) * shares
+    logits = line_logits(served, at)
+    table = expit(np.concatenate((logits, logits[:n_timed] + shape)))
+
     blend = np.minimum(np.maximum(draft.weights.dot(table), _EDGE), 1 - _EDGE)
-    return blend, positives - counts * blend
+    weights /= unit
+    surplus, variances = (outcomes - blend) * weights, blend * (1 - blend)
+    gains = (table - blend).dot(surplus / variances)
+    root_surplus = float((outcomes - table[layout.root]).dot(weights))
+    return Score(gains, total(surplus), float(variances.dot(weights)), root_surplus)
 
 
-def score(draft: Draft, table: Floats, blend: Floats, surplus: Floats) -> None:
-    """Credit each expert with Σ (its likelihood / the blend's − 1)."""
-    gains = (table - blend).dot(surplus / (blend * (1 - blend)))
-    squares = gains * gains
+def credit(draft: Draft, earned: Score) -> None:
+    squares = earned.gains * earned.gains
     draft.variances += squares
     scale = np.sqrt(draft.variances + 1) / LEARNING_RATE
-    regrets = draft.regrets + gains - squares / (2 * scale)
-    scale *= _LEAD
-    np.minimum(np.maximum(regrets, -scale), scale, out=draft.regrets)
+    regrets = draft.regrets + earned.gains - squares / (2 * scale)
+    np.minimum(np.maximum(regrets, scale * -_LAG), scale * _LEAD, out=draft.regrets)
+    # Capped, so that one lasting shift is not taken for a stream that always jumps about.
+    usual = draft.scalars.item(DISPERSION)
+    seen = min(earned.surplus**2 / (earned.variance + 1), 4 * max(usual, 1))
+    draft.scalars[DISPERSION] = usual + (seen - usual) * _DISPERSION_RATE
 
 
 def is_bounded(draft: Draft) -> bool:
@@ -56,26 +89,50 @@ def is_bounded(draft: Draft) -> bool:
 
 
 def prior_weights(layout: Layout) -> Floats:
-    weights = np.full(layout.n_experts, (1 - IDENTITY_PRIOR) / (layout.n_experts - 1))
+    weights = np.ones(layout.n_experts)
+    weights[layout.identity :] = ISOTONIC_PRIOR
+    weights[[layout.root, -1]] = ROOT_PRIORS
+    weights[layout.identity] = 0
+    weights *= (1 - IDENTITY_PRIOR) / weights.sum()
     weights[layout.identity] = IDENTITY_PRIOR
     return weights
 
 
 def reweigh(layout: Layout, draft: Draft, fit: Fit, prior: Floats) -> None:
-    logs = draft.regrets * LEARNING_RATE / np.sqrt(draft.variances + 1)
-    pivot, doubt = draft.scalars.item(PIVOT), draft.scalars.item(DOUBT)
-    intercept, slope = draft.lines[layout.root].tolist()
-    misfit = _misfit(*fit.information[layout.root], intercept + slope * pivot, slope)
-    logs[layout.identity] -= min(max(misfit - TOLERANCE, 0), 3 * _LEAD)
+    variances = draft.variances + 1
+    logs = draft.regrets * LEARNING_RATE / np.sqrt(variances)
+    logs += _plausibility(layout, draft, fit).take(layout.memory_of_expert)
+    weights = np.exp(logs) * variances**-CAUTION * prior
+    np.divide(weights, total(weights), out=draft.weights)
+    draft.logits[:] = _blend(draft.weights, fit.sigmoids, draft)
+
+
+def _plausibility(layout: Layout, draft: Draft, fit: Fit) -> Floats:
+    """Log weights for the memories and the identity, from the counts alone.
+
+    Scores take many batches to show a sudden shift, and say nothing of a backfill.
+    """
+    _, delay, _, doubt, dispersion, pivot, _ = draft.scalars.tolist()
+    n_timed = layout.n_timed
+    # The log-likelihood that each timed memory's counts would lose under each longer sigmoid.
+    slopes = draft.lines[:, 1:]
+    levels = draft.lines[:, :1] + slopes * pivot
+    rises, turns = levels - levels[:n_timed, 0], slopes - slopes[:n_timed, 0]
+    h0, h1, h2 = fit.information.T
+    misfits = (h0 * rises + 2 * h1 * turns) * rises + h2 * turns * turns
+    misfits *= layout.half_if_longer
+
+    # A shift that is over before its labels come is of no use, nor is one of many.
+    worst = np.maximum.reduce(misfits[:, bisect(layout.below_root_seconds, 2 * delay) :], axis=1)
+    worst[n_timed:-1] = 0
+    logs: Floats = np.maximum(np.minimum(TOLERANCE - worst / max(dispersion, 1) ** 2, 0), -_LAG)
+    logs[-1] -= min(max(misfits.item(-1) - TOLERANCE, 0), 3 * _LEAD)
     if doubt > 0.05:
-        logs -= doubt * doubt * _contradictions(layout, draft, fit)
-    weights = np.exp(logs)
-    weights *= prior
-    np.divide(weights, weights.sum(), out=draft.weights)
-    split = layout.identity + 1
-    blend = draft.weights[:split].dot(fit.sigmoids)
-    blend += draft.weights[split:].dot(draft.memories[FITTED])
-    draft.logits[:] = to_logits(blend, _EDGE)
+        # Trust the longest memories that no shorter one contradicts. The counted hold no backfill.
+        trust = -(3 * misfits.max(axis=1) - 2).clip(0, 20)
+        trust[:n_timed] += 0.6 * np.log1p(h0)
+        logs += doubt * doubt * trust
+    return logs
 
 
 def idle_logits(layout: Layout, draft: Draft, age: float, unit: float) -> Floats:
@@ -95,24 +152,9 @@ def idle_logits(layout: Layout, draft: Draft, age: float, unit: float) -> Floats
             heir = parent if k == layout.root else split + parent
             weights[heir] += weights[split + k] * (1 - kept[k])
             weights[split + k] *= kept[k]
-    return to_logits(np.dot(weights, experts(draft)), _EDGE)
+    sigmoids = expit(line_logits(draft.lines, draft.x))
+    return _blend(np.array(weights), sigmoids, draft)
 
 
-def _misfit(h0: float, h1: float, h2: float, level: float, slope: float) -> float:
-    """The log-likelihood that a memory loses if its sigmoid is moved by this much."""
-    return (h0 * level * level + h2 * slope * slope) / 2 + h1 * level * slope
-
-
-def _contradictions(layout: Layout, draft: Draft, fit: Fit) -> Floats:
-    """How badly each expert fits the timed memories shorter than its own.
-
-    After a backfill or a retraction, this stands in for scores, which were earned on other data.
-    """
-    n_timed = layout.n_timed
-    slopes = draft.lines[:, 1:]
-    levels = draft.lines[:, :1] + slopes * draft.scalars[PIVOT]
-    h0, h1, h2 = np.array(fit.information[:n_timed]).T
-    moves = levels - levels[:n_timed, 0], slopes - slopes[:n_timed, 0]
-    misfits = np.tril(_misfit(h0, h1, h2, *moves))  # type: ignore[arg-type]
-    worst = (misfits.max(axis=1) - TOLERANCE).clip(0, 12)
-    return np.concatenate((worst, worst[:n_timed]))
+def _blend(weights: Floats, sigmoids: Floats, draft: Draft) -> Floats:
+    return to_logits(weights.dot(np.concatenate((sigmoids, draft.memories[FITTED]))), _EDGE)

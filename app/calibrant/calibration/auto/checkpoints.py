@@ -16,15 +16,16 @@ def clear(draft: Draft) -> None:
     """A negative age marks a checkpoint as unused."""
     draft.checkpoints[:] = 0
     draft.checkpoints[:, 0] = -NEVER
-    draft.scalars[NEWEST] = NEVER
 
 
-def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats | None, bool, bool]:
-    """Move the clock on, and place the rows in time.
+def is_behind(draft: Draft, age: float) -> bool:
+    """Whether forecasts of this age precede both the newest label and every checkpoint."""
+    return age > max(draft.scalars.item(NEWEST) + TICK, *draft.checkpoints[:, 0].tolist())
 
-    Returns the sigmoids to score them against, or None for the current ones; whether they are
-    older than all that can be scored; and whether they bring nothing newer than the model has.
-    """
+
+def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats, bool]:
+    """Move the clock on. Returns the sigmoids that the rows were served, or else the current
+    ones, and whether they are, on average, no newer than the newest so far."""
     scalars, checkpoints = draft.scalars, draft.checkpoints
     newest, delay = scalars.item(NEWEST), scalars.item(DELAY)
     empty = newest >= NEVER
@@ -34,14 +35,11 @@ def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats | None, b
     checkpoints[:, 0] += elapsed
     ages = checkpoints[:, 0].tolist()
 
-    served, behind = None, False
+    served = draft.lines
     if rows.size:
-        if rows.mean_age > since:
-            found = next((i for i, age in enumerate(ages) if age >= rows.mean_age), None)
-            if found is not None:
-                served = checkpoints[found, 1:].reshape(-1, 2).copy()
-            else:
-                behind = rows.mean_age > newest + TICK
+        found = [i for i, age in enumerate(ages) if since < rows.mean_age <= age]
+        if found:
+            served = checkpoints[found[0], 1:].reshape(-1, 2).copy()
         stays = 0.0 if empty else 2 ** (-rows.size / _DELAY_HALF_LIFE_LABELS)
         scalars[DELAY] = delay = delay * stays + rows.mean_age * (1 - stays)
     scalars[NEWEST] = min(newest, rows.youngest) if rows.size else newest
@@ -51,4 +49,4 @@ def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats | None, b
         checkpoints[1:] = checkpoints[:-1].copy()
         checkpoints[0, 0] = since
         checkpoints[0, 1:] = draft.lines.ravel()
-    return served, behind, rows.youngest > newest - TICK
+    return served, rows.mean_age > newest - TICK

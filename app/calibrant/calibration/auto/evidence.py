@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.auto.layout import Draft, Layout
+from calibrant.calibration.auto.layout import Draft, Layout, to_logits
+from calibrant.calibration.grid import Indices, total
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import CENTERS, COUNTS, FITTED, Batch, check_held, subtract
 
-# Every memory's weights for this many rows stay in the processor's cache.
-_CHUNK_ROWS = 2048
+_FEW_ROWS = 400
 
 
 class Tally(NamedTuple):
     """A batch, summed by bin. Sizes are in labels: weights, divided by the unit."""
 
-    # Counts, then positives: a row for each memory, then one without any forgetting.
+    # Counts, then positives, with a row for each memory.
     sums: Floats
     # The root's Σ w·u, Σ w·u² and Σ w·u·y.
     places: Floats
@@ -25,36 +25,50 @@ class Tally(NamedTuple):
 
 
 def tally(layout: Layout, batch: Batch, unit: float) -> Tally:
-    n_bins, n_timed, n_rows = layout.n_bins, layout.n_timed, batch.n_rows
-    n_sums = layout.n_memories + 1
-    if not n_rows:
-        return Tally(np.zeros((2, n_sums, n_bins)), np.zeros((3, n_bins)), 0.0, 0.0, 0.0)
-    ages = batch.ages
-    youngest, oldest = ages.item(ages.argmin()), ages.item(ages.argmax())
-    size = float(batch.weights.sum()) / unit
-    # The rows are taken to be evenly spread in time, which spares a sort and keeps ties equal.
-    labels_a_second = size * (1 - 1 / n_rows) / max(oldest - youngest, 1e-9)
-    rates = np.concatenate((layout.rates, layout.label_rates * labels_a_second))
-    offsets = np.arange(0, n_sums * 2 * n_bins, 2 * n_bins)[:, None]
-
-    sums, places = np.zeros(n_sums * 2 * n_bins), np.zeros((3, n_bins))
-    for start in range(0, n_rows, _CHUNK_ROWS):
-        forecasts, outcomes, weights, some = batch.take(slice(start, start + _CHUNK_ROWS))
-        kept = np.zeros((n_sums, len(some)))
-        np.multiply(rates[:n_timed], some, out=kept[:n_timed])
-        np.multiply(rates[n_timed:], some - youngest, out=kept[n_timed:-1])
-        np.exp2(kept, out=kept)
-        kept *= weights
+    n_bins, n_rows, ages = layout.n_bins, batch.n_rows, batch.ages
+    sums, places = np.zeros((layout.n_memories, 2 * n_bins)), np.zeros((3, n_bins))
+    size = youngest = mean_age = 0.0
+    if n_rows:
+        youngest, oldest = ages.item(ages.argmin()), ages.item(ages.argmax())
+        size, mean_age = total(batch.weights) / unit, total(ages) / n_rows
+        # The rows are taken to be evenly spread in time, which spares a sort and keeps ties equal.
+        labels_a_second = size * (1 - 1 / n_rows) / max(oldest - youngest, 1e-9)
+    add_rows = _add_few if n_rows <= _FEW_ROWS else _add_many
+    for some in batch.chunks():
+        forecasts, outcomes = some.probabilities, some.outcomes
         found = layout.bins.locate(forecasts)
-        cells = offsets + (found + n_bins * outcomes.astype(np.intp))
-        sums += np.bincount(cells.ravel(), kept.ravel(), len(sums))
+        cells = (outcomes * n_bins).astype(np.intp) + found
+        weights = add_rows(layout, sums, cells, some, (some.ages - youngest) * labels_a_second)
         place = (forecasts - layout.lows.take(found)) / layout.widths.take(found)
-        weighted = kept[layout.root] * place
-        for row, column in enumerate((weighted, weighted * place, weighted * outcomes)):
-            places[row] += np.bincount(found, column, n_bins)
-    table = sums.reshape(n_sums, 2, n_bins).swapaxes(0, 1).copy()
+        weights = weights * place
+        for row, column in zip(places, (weights, weights * place, weights * outcomes), strict=True):
+            row += np.bincount(found, column, n_bins)
+    table = sums.reshape(-1, 2, n_bins).swapaxes(0, 1).copy()
     table[0] += table[1]
-    return Tally(table, places, size, youngest, float(ages.sum()) / n_rows)
+    return Tally(table, places, size, youngest, mean_age)
+
+
+def _add_few(layout: Layout, sums: Floats, cells: Indices, rows: Batch, ranks: Floats) -> Floats:
+    """Add rows to every memory's cells, in few calls. Returns their weights in the root."""
+    kept = np.exp2(layout.rate_table.dot((rows.ages, ranks))) * rows.weights
+    spread = layout.first_cells + cells
+    sums += np.bincount(spread.ravel(), kept.ravel(), sums.size).reshape(sums.shape)
+    return kept[layout.root, :]
+
+
+def _add_many(layout: Layout, sums: Floats, cells: Indices, rows: Batch, ranks: Floats) -> Floats:
+    """The same in few operations: half the half-life squares a weight, at a tenth of exp2's cost."""
+    for k, n_squarings in layout.squarings:
+        if not n_squarings:
+            by_time, by_labels = layout.rate_table[k]
+            kept = np.exp2(ranks * by_labels if by_labels else rows.ages * by_time)
+        for _ in range(n_squarings):
+            np.square(kept, out=kept)
+        weights: Floats = kept * rows.weights
+        sums[k] += np.bincount(cells, weights, sums.shape[1])
+        if k == layout.root:
+            in_root = weights
+    return in_root
 
 
 def age(layout: Layout, draft: Draft, elapsed: float) -> None:
@@ -72,11 +86,11 @@ def add(layout: Layout, draft: Draft, rows: Tally, in_order: bool) -> None:
     _center(layout, draft, placed)
     draft.counted *= np.exp2(layout.label_rates * rows.size)
     if in_order:
-        draft.counted += rows.sums[:, layout.n_timed : -1]
+        draft.counted += rows.sums[:, layout.n_timed :]
 
 
 def remove(layout: Layout, draft: Draft, rows: Tally) -> None:
-    """The counted memories cannot tell what is left of a label, so they start again."""
+    """From the timed memories: the counted ones cannot tell what is left of a label."""
     held, taken = draft.memories[COUNTS:FITTED], rows.sums[:, : layout.n_timed]
     check_held(held, taken)
     placed = _placed(layout, draft) - rows.places[0]
@@ -84,7 +98,6 @@ def remove(layout: Layout, draft: Draft, rows: Tally) -> None:
     held *= held[0, -1] > 0
     draft.spread[:] = (draft.spread - rows.places[1:]).clip(0, held[:, -1])
     _center(layout, draft, placed)
-    draft.counted[:] = 0
 
 
 def _placed(layout: Layout, draft: Draft) -> Floats:
@@ -97,4 +110,5 @@ def _center(layout: Layout, draft: Draft, placed: Floats) -> None:
     """All the memories share the root's centers, so that their curves share one axis."""
     counts = draft.memories[COUNTS, -1]
     centers = np.maximum(placed, 0) / np.maximum(counts, 1e-300) * layout.widths + layout.lows
-    draft.memories[CENTERS] = np.where(counts, np.minimum(centers, layout.highs), layout.midpoints)
+    centers = np.where(counts, np.minimum(centers, layout.highs), layout.midpoints)
+    draft.memories[CENTERS], draft.x[:] = centers, to_logits(centers)

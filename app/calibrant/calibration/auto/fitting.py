@@ -5,30 +5,36 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from calibrant.calibration.auto.layout import EDGE, PIVOT, Draft, Layout, to_logits
+from calibrant.calibration.auto.layout import EDGE, PIVOT, Draft, Layout
+from calibrant.calibration.grid import total
 from calibrant.calibration.isotonic import fit_isotonic
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import CENTERS, COUNTS, FITTED, POSITIVES
 
 # The prior's precisions for a sigmoid's level and slope, around its parent's.
-ROOT_PRIOR = (0.5, 1.0)
+ROOT_PRIOR = (1.0, 3.0)
 CHILD_PRIOR = (2.0, 8.0)
 ISOTONIC_PRIOR_WEIGHT = 4.0
+# When recent forecasts run high, outcomes tend to as well. So a memory's prior takes its parent's
+# correction from this much of the way back to the parent's mean forecast.
+CARRY = 0.7
+# The share of its parent's correction that a timed memory starts from. An empty one thus leans
+# towards the identity, which gives the blend more to choose from.
+INHERITED = 0.93
 # Slopes are less the identity's 1, so a sigmoid always rises.
 LEAST_SLOPE = -0.98
 # In logits. Newton's error after a step is about the square of that step.
 _LONGEST_STEP, _LAST_STEP, _MAX_STEPS = 1.5, 0.25, 16
+_IDENTITY = np.array([0.0, 1.0])
 
 
 class Fit(NamedTuple):
     """What the blend needs of a refit."""
 
-    # The centers' logits.
-    x: Floats
     # Each sigmoid at the centers, then the identity.
     sigmoids: Floats
-    # For each memory, the curvature of its loss in the level, in both, and in the slope.
-    information: list[list[float]]
+    # For each timed memory, its loss's curvature in the level, in both, and in the slope.
+    information: Floats
 
 
 def refit(layout: Layout, draft: Draft, unit: float) -> Fit:
@@ -36,7 +42,7 @@ def refit(layout: Layout, draft: Draft, unit: float) -> Fit:
     sums = np.concatenate((memories[COUNTS:FITTED], draft.counted), axis=1)
     sums /= unit
     counts, positives = sums[0], sums[1]
-    x = to_logits(memories[CENTERS, -1])
+    x = draft.x
     information = _fit_lines(layout, draft, x, counts, positives, unit)
     sigmoids = expit(line_logits(draft.lines, x))
 
@@ -48,13 +54,13 @@ def refit(layout: Layout, draft: Draft, unit: float) -> Fit:
     fitted = fit_isotonic(counts.ravel(), lifted.ravel(), ISOTONIC_PRIOR_WEIGHT, prior.ravel())
     fitted = fitted.reshape(n_timed, -1) - lift
     np.minimum(np.maximum(fitted, 0), 1, out=memories[FITTED])
-    return Fit(x, sigmoids, information)
+    return Fit(sigmoids, np.array(information[:n_timed]))
 
 
 def line_logits(lines: Floats, x: Floats) -> Floats:
-    powers = np.empty((2, len(x)))
-    powers[0], powers[1] = 1, x
-    logits: Floats = (lines + (0.0, 1.0)).dot(powers)  # noqa: RUF005
+    table = np.empty((2, len(x)))
+    table[0], table[1] = 1, x
+    logits: Floats = (lines + _IDENTITY).dot(table)
     return logits
 
 
@@ -66,7 +72,7 @@ def _fit_lines(
     # The level is measured where the labels say most, which keeps it apart from the slope.
     blend = expit(draft.logits)
     said = counts[root] * (blend * (1 - blend) + 1e-9)
-    draft.scalars[PIVOT] = pivot = float(said.dot(x)) / (float(said.sum()) or 1.0)
+    draft.scalars[PIVOT] = pivot = float(said.dot(x)) / (total(said) or 1.0)
     powers = np.empty((3, len(x)))
     powers[0] = 1
     np.subtract(x, pivot, out=powers[1])
@@ -76,16 +82,20 @@ def _fit_lines(
     variances, covariance = _within_bins(layout, draft, unit)
     lines = [[a + b * pivot, b] for a, b in draft.lines.tolist()]
 
-    plan = []
+    plan, middles = [], [0.0] * len(lines)
     for k, parent in layout.chain:
-        size, _, squares = sizes[k]
-        level_prior, slope_prior = ROOT_PRIOR
-        if k != root:
+        size, moment, squares = sizes[k]
+        middles[k] = middle = (moment + middles[parent]) / (size + 1)
+        if k == root:
+            prior = (*ROOT_PRIOR, 0.0, 0.0, 0.0)
+        else:
             # A memory that holds most of its parent's labels has little to add to them.
-            own = max(1 - size / (sizes[parent][0] + 1e-9), 0.01)
-            level_prior, slope_prior = CHILD_PRIOR[0] / own, CHILD_PRIOR[1] / own
-        reach = (squares / (size + 1e-9)) ** 0.5
-        plan.append((k, lines[k], lines[parent], level_prior, slope_prior, reach))
+            own = 1 - size / (sizes[parent][0] + 1e-9)
+            own = own if own > 0.03 else 0.03
+            anchor = middle + CARRY * (middles[parent] - middle)
+            inherited = INHERITED if k < root else 1.0
+            prior = (CHILD_PRIOR[0] / own, CHILD_PRIOR[1] / own, middle, anchor, inherited)
+        plan.append((k, lines[k], lines[parent], prior, (squares / (size + 1e-9)) ** 0.5))
 
     for _ in range(_MAX_STEPS):
         q = expit(np.array(lines[:-1]).dot(powers[:2]) + x)
@@ -97,12 +107,17 @@ def _fit_lines(
         information[root][2] += within
         means[root][1] += within * (1 + lines[root][1]) - covariance
         longest = 0.0
-        for k, line, prior, level_prior, slope_prior, reach in plan:
+        for k, line, parents, prior, reach in plan:
+            level_prior, slope_prior, middle, anchor, inherited = prior
             level, slope = line
+            usual_level, usual_slope = inherited * parents[0], inherited * parents[1]
+            pull = level_prior * (level + slope * middle - usual_level - usual_slope * anchor)
+            g0 = observed[k][0] - means[k][0] - pull
+            g1 = observed[k][1] - means[k][1] - pull * middle - slope_prior * (slope - usual_slope)
             h0, h1, h2 = information[k]
             h0 += level_prior
-            g0 = observed[k][0] - means[k][0] - level_prior * (level - prior[0])
-            g1 = observed[k][1] - means[k][1] - slope_prior * (slope - prior[1])
+            h1 += level_prior * middle
+            h2 += level_prior * middle * middle
             turn = (g1 - h1 * g0 / h0) / (abs(h2 - h1 * h1 / h0) + slope_prior)
             if slope + turn < LEAST_SLOPE:
                 turn = LEAST_SLOPE - slope

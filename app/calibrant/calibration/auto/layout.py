@@ -21,7 +21,13 @@ EDGE = 1e-6
 NEVER = 1e12
 
 # The scalars at the start of the extras.
-NEWEST, DELAY, SCORED, DOUBT, PIVOT = range(5)
+NEWEST = 0  # the age of the newest label's forecast
+DELAY = 1  # the usual age of a forecast when its label comes
+SCORED = 2  # the labels behind the experts' scores
+DOUBT = 3  # the share of the latest labels that could not be scored
+DISPERSION = 4  # how many times more than by chance a batch's positives vary around the blend
+PIVOT = 5  # the logit at which a sigmoid's level is measured
+RUN = 6  # the positives beyond the root's expectation, in a run of one outcome and no newer time
 
 
 def to_logits(probabilities: Floats, edge: float = EDGE) -> Floats:
@@ -57,6 +63,22 @@ class Layout:
             *((k, p) for p, k in pairwise((root, *reversed(range(n_timed, n_memories))))),
         ]
 
+        # Each memory's log weight, per second and per label of a row's age.
+        self.rate_table = np.zeros((n_memories, 2))
+        self.rate_table[:n_timed, :1], self.rate_table[n_timed:, 1:] = self.rates, self.label_rates
+        self.first_cells = np.arange(n_memories)[:, None] * 2 * n_bins
+        # How often to square the parent's weights to get a memory's, or 0 to compute them anew.
+        # Each squaring doubles the rounding error, which matters only in the timed memories.
+        self.squarings = [
+            (k, 0 if root in (k, parent) else 3 if k > root else 2 if (root - k) % 3 != 1 else 0)
+            for k, parent in self.chain
+        ]
+
+        self.memory_of_expert = np.concatenate((np.arange(n_memories + 1), np.arange(n_timed)))
+        self.half_if_longer = np.tri(n_memories + 1, n_timed) / 2
+        self.below_root_seconds = [h for h in self.half_lives[:-1] if h]
+
+        self.bin_numbers = np.arange(float(n_bins))
         self.lows, self.highs = self.bins.points[:-1], self.bins.points[1:]
         self.widths = self.highs - self.lows
         edges = to_logits(self.bins.points)
@@ -64,8 +86,8 @@ class Layout:
 
         n_lines = 2 * (n_memories + 1)
         n_counted = 2 * (n_memories - n_timed) * n_bins
-        self.sizes = (5, n_lines, 3 * n_experts, n_bins, 2 * n_bins, n_counted)
-        ends = list(accumulate((0, *self.sizes, N_CHECKPOINTS * (1 + n_lines))))
+        sizes = (RUN + 1, n_lines, 3 * n_experts, 2 * n_bins, 2 * n_bins, n_counted)
+        ends = list(accumulate((0, *sizes, N_CHECKPOINTS * (1 + n_lines))))
         self.parts = [slice(*part) for part in pairwise(ends)]
         self.n_extras = ends[-1]
 
@@ -85,6 +107,7 @@ class Draft:
         "spread",
         "variances",
         "weights",
+        "x",
     )
 
     def __init__(self, layout: Layout, learned: Learned) -> None:
@@ -96,8 +119,9 @@ class Draft:
         self.lines = extras[lines].reshape(-1, 2)
         table = extras[blend].reshape(3, -1)
         self.regrets, self.variances, self.weights = table[0, :], table[1, :], table[2, :]
-        # The blend at the bins' centers.
-        self.logits = extras[logits]
+        # The logits of the bins' centers, and of the blend there.
+        table = extras[logits].reshape(2, -1)
+        self.x, self.logits = table[0, :], table[1, :]
         # The root's Σ w·u² and Σ w·u·y, where u is a forecast's place in its bin, from 0 to 1.
         self.spread = extras[spread].reshape(2, -1)
         # The counts and the positives of the counted memories.

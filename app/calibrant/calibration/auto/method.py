@@ -10,10 +10,13 @@ from calibrant.calibration.auto import blend, checkpoints, evidence
 from calibrant.calibration.auto.evidence import Tally
 from calibrant.calibration.auto.fitting import LEAST_SLOPE, refit
 from calibrant.calibration.auto.layout import (
+    DISPERSION,
     DOUBT,
     EDGE,
     NEVER,
     NEWEST,
+    PIVOT,
+    RUN,
     SCORED,
     Draft,
     Layout,
@@ -28,6 +31,7 @@ from calibrant.calibration.parameters import Parameters
 RAW_SHARE = 0.001
 _MAX_PARTS, _LEAST_PART_ROWS = 64, 100
 _DOUBT_HALF_LIFE_LABELS = 200
+_SURPRISE_LABELS = 20
 
 # The answer is linear between knots, which are 0.05 apart in logits near 0.5 and 0.25 at the ends.
 _KNOT_LOGITS = 3 * np.sinh(np.linspace(-1, 1, 255) * np.arcsinh(np.log(1 / EDGE - 1) / 3))
@@ -36,27 +40,31 @@ _RAW_PART = RAW_SHARE * _KNOTS.points
 
 
 class Auto(Method):
+    rounds_ages = True
+
     def __init__(self, parameters: Parameters) -> None:
         self._layout = layout = Layout(parameters)
         self._prior = blend.prior_weights(layout)
         self.bins, self.knots = layout.bins, _KNOTS
         self.half_lives, self.half_lives_labels = layout.half_lives, layout.half_lives_labels
-        self._instant = (self.half_lives[0] or 0) / 64
+        self._instant = (self.half_lives[0] or 0) / 16
+        # A pinned memory fades at its own pace, and the others far more slowly.
+        self._age_bits = 6 if parameters.half_life_seconds else 3
         self.start = Learned(
             np.zeros((4, layout.n_timed, layout.n_bins)), np.zeros(layout.n_extras)
         )
         draft = Draft(layout, self.start)
         draft.memories[CENTERS] = draft.memories[FITTED] = layout.midpoints
-        draft.logits[:] = to_logits(layout.midpoints)
+        draft.x[:] = draft.logits[:] = to_logits(layout.midpoints)
         draft.weights[:] = self._prior
+        draft.scalars[NEWEST] = NEVER
         checkpoints.clear(draft)
 
     def curve(self, learned: Learned, age: float, unit: float) -> Floats:
         draft = Draft(self._layout, learned)
         logits = blend.idle_logits(self._layout, draft, age, unit) if age else draft.logits
         # Interpolating the move, not the logit itself, gives slope one beyond the end centers.
-        x = to_logits(draft.memories[CENTERS, -1])
-        moved = np.interp(_KNOT_LOGITS, x, logits - x)
+        moved = np.interp(_KNOT_LOGITS, draft.x, logits - draft.x)
         moved += _KNOT_LOGITS
         curve = np.empty(len(_RAW_PART))
         expit(moved, out=curve[1:-1])
@@ -68,11 +76,11 @@ class Auto(Method):
         return curve
 
     def round_age(self, age: float) -> float:
-        """Down, to one of 16 steps in each doubling."""
+        """Down, to a few significant bits."""
         if age < self._instant:
             return 0.0
         fraction, exponent = frexp(age)
-        return ldexp(int(fraction * 32), exponent - 5)
+        return ldexp(int(ldexp(fraction, self._age_bits)), exponent - self._age_bits)
 
     def learn(self, learned: Learned, batch: Batch, elapsed: float, unit: float) -> Learned:
         draft = self._draft(learned)
@@ -89,8 +97,8 @@ class Auto(Method):
         evidence.age(self._layout, draft, elapsed)
         evidence.remove(self._layout, draft, evidence.tally(self._layout, batch, unit))
         # The scores were earned, in part, on the rows that have gone.
-        draft.regrets[:] = draft.variances[:] = draft.lines[:] = 0
-        draft.scalars[SCORED], draft.scalars[DOUBT] = 0, 1
+        _distrust(draft, 0, 1)
+        draft.lines[:], draft.scalars[NEWEST] = 0, NEVER
         checkpoints.clear(draft)
         self._refit(draft, unit)
         return draft.learned
@@ -108,11 +116,12 @@ class Auto(Method):
     def is_sound(self, learned: Learned) -> bool:
         draft = Draft(self._layout, learned)
         counts, positives = draft.counted
-        never_negative = (draft.variances, draft.weights, draft.spread, draft.scalars[: DOUBT + 1])
+        never_negative = (draft.variances, draft.weights, draft.spread, draft.scalars[:PIVOT])
         return bool(
             all((values >= 0).all() for values in (*never_negative, positives, counts - positives))
             and abs(draft.weights.sum() - 1) < 1e-9
             and draft.scalars[DOUBT] <= 1
+            and np.allclose(draft.x, to_logits(draft.memories[CENTERS, -1]))
             and blend.is_bounded(draft)
             and (draft.lines[:, 1] >= LEAST_SLOPE - 1e-9).all()
             and not draft.lines[-1].any()
@@ -126,33 +135,47 @@ class Auto(Method):
 
     def _score(self, draft: Draft, rows: Tally, elapsed: float, unit: float) -> bool:
         """Score the experts on rows that they have not seen, if these come in order of time."""
-        served, behind, nothing_new = checkpoints.advance(draft, rows, elapsed)
+        behind = checkpoints.is_behind(draft, rows.mean_age - elapsed)
+        served, nothing_new = checkpoints.advance(draft, rows, elapsed)
         if not rows.size:
             return True
-        if not behind:
-            counts, positives = rows.sums[:, -1] / unit
-            table = blend.experts(draft, served)
-            expected, surplus = blend.errors(draft, table, counts, positives)
-            behind = nothing_new and _sorted_by_outcome(rows.size, positives, surplus)
         scored, doubt = draft.scalars.item(SCORED), draft.scalars.item(DOUBT)
         stays = 2 ** (-rows.size / _DOUBT_HALF_LIFE_LABELS)
-        if behind:
-            # The more that is learned unscored, the less the scores say about the memories.
-            kept = (scored / (scored + rows.size)) ** 2
-            for faded in (draft.regrets, draft.variances, draft.counted):
-                faded *= kept
-            draft.scalars[SCORED], draft.scalars[DOUBT] = scored * kept, 1 - (1 - doubt) * stays
-        else:
-            blend.score(draft, table, expected, surplus)
-            draft.scalars[SCORED], draft.scalars[DOUBT] = scored + rows.size, doubt * stays
-        return not behind
-
-
-def _sorted_by_outcome(size: float, positives: Floats, surplus: Floats) -> bool:
-    """Whether all the outcomes are alike, where chance would have given many of the other."""
-    if size < 20:
+        # The more that is learned unscored, the less the scores say about the memories.
+        kept = (scored / (scored + rows.size)) ** 3
+        if not behind:
+            root = self._layout.root
+            if _one_outcome(draft.memories[COUNTS:FITTED, root] + rows.sums[:, root]):
+                # The most extreme expert would win, which says nothing of what is to come.
+                return True
+            earned = blend.score(self._layout, draft, rows, served, unit)
+            run = 0.0
+            if nothing_new and _one_outcome(rows.sums[:, root]):
+                run = draft.scalars.item(RUN)
+                run = earned.root_surplus + (run if run * earned.root_surplus > 0 else 0.0)
+            draft.scalars[RUN] = run
+            if abs(run) < _SURPRISE_LABELS:
+                blend.credit(draft, earned)
+                draft.scalars[SCORED], draft.scalars[DOUBT] = scored + rows.size, doubt * stays
+                return True
+            # The labels are sorted by outcome, so the scores so far are of the other outcome.
+            kept = stays = 0
+        _distrust(draft, kept, 1 - (1 - doubt) * stays)
         return False
-    return not 0 < positives.sum() < size * (1 - 1e-9) and bool(abs(surplus.sum()) > 20)
+
+
+def _one_outcome(masses: Floats) -> bool:
+    counts, positives = np.add.reduce(masses, axis=1).tolist()
+    return not 0 < positives < counts
+
+
+def _distrust(draft: Draft, kept: float, doubt: float) -> None:
+    """Keep only this share of what depends on the labels' order."""
+    for faded in (draft.regrets, draft.variances, draft.counted):
+        faded *= kept
+    draft.scalars[SCORED] *= kept
+    draft.scalars[DISPERSION] *= kept
+    draft.scalars[DOUBT] = doubt
 
 
 def _parts(draft: Draft, batch: Batch, elapsed: float) -> Iterator[tuple[Batch, float]]:
@@ -160,18 +183,23 @@ def _parts(draft: Draft, batch: Batch, elapsed: float) -> Iterator[tuple[Batch, 
 
     A batch larger than all that was scored is replayed in order, so that the blend learns from it.
     """
-    n_parts = min(batch.n_rows // _LEAST_PART_ROWS, _MAX_PARTS)
-    newest = draft.scalars.item(NEWEST)
-    if n_parts < 2 or batch.n_rows <= draft.scalars[SCORED] or batch.ages.min() > newest + elapsed:
+    if batch.n_rows < 2 * _LEAST_PART_ROWS or batch.n_rows <= draft.scalars[SCORED]:
         yield batch, elapsed
         return
     if not draft.memories[COUNTS].any():
         elapsed = min(float(batch.ages.max()), NEVER)
+    # What is no newer than the model's newest label cannot be replayed.
+    older = batch.ages > draft.scalars[NEWEST] + elapsed - checkpoints.TICK
+    parts = [np.flatnonzero(older)] if older.any() else []
     # Ties are shuffled, since rows of one time may be sorted by outcome.
-    order = np.random.default_rng(0).permutation(batch.n_rows)
-    order = order[np.argsort(-batch.ages[order], kind="stable")]
-    for number, rows in enumerate(np.array_split(order, n_parts), 1):
+    order = np.random.default_rng(0).permutation(np.flatnonzero(~older))
+    if len(order):
+        order = order[np.argsort(-batch.ages[order], kind="stable")]
+        parts += np.array_split(order, min(len(order) // _LEAST_PART_ROWS or 1, _MAX_PARTS))
+    for rows in parts:
         part = batch.take(rows)
-        ahead = min(elapsed, part.ages.item(-1)) if number < n_parts else 0.0
+        ahead = 0.0 if rows is parts[-1] else min(elapsed, float(part.ages.min()))
         yield part._replace(ages=part.ages - ahead), elapsed - ahead
         elapsed = ahead
+    # No forecast was served the curves that the replay passed through.
+    checkpoints.clear(draft)
