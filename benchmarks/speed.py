@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from importlib import import_module
 
-from benchmarks import commands, large, soak, throughput
+from benchmarks import commands, large, soak, storage, throughput
 
 
 def table(rows):
@@ -38,6 +38,7 @@ def main():
         "in_process": lambda _: import_module("benchmarks.in_process").measure(),
         "logs": lambda _: import_module("benchmarks.logs").measure(),
         "dashboard": lambda _: import_module("benchmarks.dashboard").measure(),
+        "storage": storage.measure,
         "soak": soak.measure,
     }
     if set(wanted) - parts.keys():
