@@ -7,6 +7,9 @@ import pytest
 from scipy.special import expit, logit
 
 from calibrant import Calibrator
+from calibrant.calibration.labels import check_labels
+from calibrant.calibration.learning import learn
+from calibrant.calibration.prediction import Predictor
 from calibrant.evaluation.replay import Log, replay
 from calibrant.evaluation.streams import SCENARIOS, Scenario, generate
 from tests.calibration.made_up import DAY, draw, excess_loss
@@ -118,6 +121,30 @@ def test_nightly_labels_under_drift():
             day = log.take(slice(rows[-1] - 999, rows[-1] + 1))
             model.update(day.probabilities, day.outcomes, day.times)
     assert excess_loss(np.concatenate(answers), stream.truth) < 0.002
+
+
+@pytest.mark.parametrize("later", [0, 1])
+def test_one_label_a_request_with_one_outcome_a_day_later(random, later):
+    forecasts, outcomes, times = history(random, (0, 30), 1500, **OFF)
+    arrivals, model = times + np.where(outcomes == later, DAY, 3600), Calibrator()
+    for row in np.argsort(arrivals)[:1400]:
+        model.update([forecasts[row]], [outcomes[row]], times[row], arrivals[row])
+    assert excess(model, random, **OFF) < 0.01
+
+
+def test_concurrent_requests_teach_as_much_as_single_ones():
+    stream = generate(replace(SCENARIOS["gradual_drift"], n_rows=3200), seed=7)
+    log, single = stream.log, Calibrator()
+    grouped, answers = single.state, []
+    for rows in np.split(np.arange(len(log)), 50):
+        forecasts = log.probabilities[rows]
+        answers.append([Predictor(grouped)(forecasts), single.calibrate(forecasts)])
+        requests = [([log.probabilities[i]], [log.outcomes[i]], log.times[i]) for i in rows]
+        grouped = learn(grouped, [check_labels(*request) for request in requests])
+        for request in requests:
+            single.update(*request)
+    together, alone = (excess_loss(each, stream.truth) for each in np.hstack(answers))
+    assert together < alone + 0.002
 
 
 def test_down_sampled_negatives(random):

@@ -132,11 +132,12 @@ def test_a_group_of_requests_is_learned_as_if_they_came_one_by_one(parameters):
 
 
 @each_method
-def test_each_label_is_scored_before_it_is_learned(parameters):
+@pytest.mark.parametrize(("n_rows", "weighted"), [(1, True), (100, True), (9001, False)])
+def test_each_label_is_scored_before_it_is_learned(parameters, n_rows, weighted):
     random, model, served = np.random.default_rng(0), Calibrator(**parameters), []
     for _ in range(5):
-        forecasts, outcomes, _ = draw(random, 100, slope=0.3)
-        weights = random.random(100)
+        forecasts, outcomes, _ = draw(random, n_rows, slope=0.3)
+        weights = random.random(n_rows) if weighted else np.full(n_rows, 3.0)
         served.append((forecasts, model.calibrate(forecasts), outcomes, weights))
         model.update(forecasts, outcomes, 0, weights=weights)
 
@@ -145,7 +146,7 @@ def test_each_label_is_scored_before_it_is_learned(parameters):
     for score, answers in ((scores.raw, raw), (scores.calibrated, calibrated)):
         losses = [(answers - outcomes) ** 2, -np.log(abs(answers + outcomes - 1))]
         assert [score.brier, score.log_loss] == pytest.approx(np.average(losses, 1, weights))
-    assert scores.n_scored == 500
+    assert scores.n_scored == 5 * n_rows
 
 
 @each_method

@@ -72,8 +72,9 @@ def test_with_decay_it_equals_scikit_learn(settings, requests, decay):
 
 
 @pytest.mark.parametrize("spacing", ["uniform", "logit"])
-def test_large_arrays_take_another_path_to_the_same_answer(spacing):
-    model = Calibrator(method="isotonic", n_bins=300, decay=1, spacing=spacing)
+@pytest.mark.parametrize("n_bins", [1, 2, 3, 4, 49, 300])
+def test_large_arrays_take_another_path_to_the_same_answer(spacing, n_bins):
+    model = Calibrator(method="isotonic", n_bins=n_bins, decay=1, spacing=spacing)
     edges = np.array(model.describe().bins.edges)
     random = np.random.default_rng(0)
     near_edges = (edges, np.nextafter(edges, 0), np.nextafter(edges, 1))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from calibrant.calibration.grid import chunks, total
+from calibrant.calibration.grid import dot, total
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import Batch
 
@@ -30,12 +30,8 @@ class Arrivals(NamedTuple):
 
 def record_arrivals(before: Arrivals, batch: Batch, delays: Floats, kept: float) -> Arrivals:
     n_rows = batch.n_rows
-    positives = delay = positive_delay = 0.0
-    for rows in chunks(n_rows):
-        outcomes, some = batch.outcomes[rows], delays[rows]
-        positives += float(outcomes.dot(outcomes))
-        positive_delay += float(some.dot(outcomes))
-        delay += total(some)
+    positives, delay = dot(batch.outcomes, batch.outcomes), total(delays)
+    positive_delay = dot(delays, batch.outcomes)
     negatives = n_rows - positives
     rarer = positives if before.positives < before.negatives else negatives
     fade = 2 ** (-rarer / _RARER_HALF_LIFE)

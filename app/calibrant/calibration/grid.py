@@ -11,9 +11,13 @@ from calibrant.calibration.labels import Floats
 Indices = NDArray[np.intp]
 
 # A chunk's temporary arrays stay in the processor's cache, and no call holds the GIL for long.
-CHUNK_ROWS = 8192
+CHUNK_ROWS = 32_768
 # Up to here, one binary search costs less than starting the several calls of a table look-up.
 _FEW_ROWS = 400
+
+# glibc gives freed memory back to the system, unless it has seen a block this large freed. Fetching
+# every chunk's temporary arrays anew would more than double the time of a large request.
+np.empty(8 * 2**20, np.uint8)
 
 
 def chunks(n_rows: int) -> Iterator[slice]:
@@ -23,6 +27,13 @@ def chunks(n_rows: int) -> Iterator[slice]:
 def total(values: Floats) -> float:
     """The sum. For one row, `sum` would spend twenty times as long starting up."""
     return values.item() if len(values) == 1 else float(np.add.reduce(values))
+
+
+def dot(first: Floats, second: Floats) -> float:
+    """In chunks, since BLAS would start threads for a long one."""
+    if len(first) == 1:
+        return first.item() * second.item()
+    return sum([float(first[rows].dot(second[rows])) for rows in chunks(len(first))])
 
 
 class Grid:
@@ -39,6 +50,15 @@ class Grid:
         """The interval that holds each forecast."""
         if len(forecasts) <= _FEW_ROWS:
             return self._inner.searchsorted(forecasts, "right")
+        if self._line:
+            # Evenly spaced points: the guess is right, or one too low.
+            guesses = forecasts * self._line[0]
+            if self._line[1]:
+                guesses += self._line[1]
+            found = guesses.astype(np.intp)
+            if (low := forecasts >= self._ends.take(found)).any():
+                found += low
+            return found
         shift, first_cell, table = self._cells
         cells = self._odds_bits(forecasts)
         cells >>= shift
@@ -61,6 +81,18 @@ class Grid:
             part += values.take(found)
             np.minimum(part, values[-1], out=part)
         return answer
+
+    @cached_property
+    def _line(self) -> tuple[float, float] | None:
+        """The scale and offset that take each point to just under its number, if any do."""
+        inner = self._inner
+        if len(inner) < 2:
+            return None
+        scale = (len(inner) - 1) / float(inner[-1] - inner[0]) * (1 - 1e-9)
+        offset = round(2 - 2 * scale * float(inner[0])) / 2
+        shortfalls = np.arange(1, len(inner) + 1) - (inner * scale + offset)
+        fits = offset >= 0 and scale + offset < len(inner) + 1
+        return (scale, offset) if fits and 0 < shortfalls.min() <= shortfalls.max() < 0.01 else None
 
     def _odds_bits(self, forecasts: Floats) -> NDArray[np.int64]:
         """A float's bits, read as an integer, rise with it, roughly as its logarithm does."""

@@ -48,15 +48,17 @@ class Isotonic(Method):
 
     def curve(self, learned: Learned, age: float, unit: float) -> Floats:
         memory = learned.memories[:, 0]
-        if age and (half_life := self.half_lives[0]):
-            aged = memory[COUNTS:FITTED] * 2 ** (-age / half_life)
+        if age and self.half_lives[0]:
+            aged = memory[COUNTS:FITTED] * self._kept(age)
             return self._fit(aged[0], aged[1]).take(self._bin_of_knot)
         return memory[FITTED, :].take(self._bin_of_knot)
 
     def learn(self, learned: Learned, batch: Batch, elapsed: float, unit: float) -> Learned:
         memories = self._aged(learned, elapsed)
-        self._add(batch, memories[COUNTS, 0], memories[POSITIVES, 0])
-        return self._refit(learned, memories)
+        counts, positives = memories[COUNTS, 0], memories[POSITIVES, 0]
+        self._add(batch, counts, positives)
+        memories[FITTED, 0] = self._fit(counts, positives)
+        return Learned(memories, learned.extras)
 
     def retract(self, learned: Learned, batch: Batch, elapsed: float, unit: float) -> Learned:
         memories = self._aged(learned, elapsed)
@@ -65,31 +67,40 @@ class Isotonic(Method):
         self._add(batch, *taken)
         check_held(held, taken)
         held[:] = subtract(held, taken)
-        return self._refit(learned, memories)
+        memories[FITTED, 0] = self._fit(*held)
+        return Learned(memories, learned.extras)
 
     def shares(self, learned: Learned) -> tuple[Floats, None]:
         return np.ones(1), None
 
     def _aged(self, learned: Learned, elapsed: float) -> Floats:
         memories = learned.memories.copy()
-        half_life = self.half_lives[0]
-        memories[COUNTS:FITTED] *= (
-            2 ** (-elapsed / half_life) if half_life else self._decay**elapsed
-        )
+        if elapsed:
+            masses = memories[COUNTS:FITTED]
+            masses *= self._kept(elapsed)
         return memories
 
     def _add(self, batch: Batch, counts: Floats, positives: Floats) -> None:
+        if batch.n_rows == 1:
+            # On one row, plain Python takes a quarter of NumPy's time.
+            weight = batch.weights.item() * self._kept(batch.ages.item())
+            found = self.bins.locate(batch.probabilities).item()
+            counts[found] += weight
+            positives[found] += weight * batch.outcomes.item()
+            return
         half_life = self.half_lives[0]
         for forecasts, outcomes, weights, ages in batch.chunks():
             kept = np.exp2(ages * (-1 / half_life)) if half_life else self._decay**ages
             kept *= weights
-            found = self.bins.locate(forecasts)
-            counts += np.bincount(found, kept, len(counts))
-            positives += np.bincount(found, kept * outcomes, len(counts))
+            cells = self.bins.locate(forecasts)
+            counts += np.bincount(cells, kept, len(counts))
+            kept *= outcomes
+            positives += np.bincount(cells, kept, len(counts))
 
-    def _refit(self, learned: Learned, memories: Floats) -> Learned:
-        memories[FITTED, 0] = self._fit(memories[COUNTS, 0], memories[POSITIVES, 0])
-        return Learned(memories, learned.extras)
+    def _kept(self, age: float) -> float:
+        half_life = self.half_lives[0]
+        kept: float = 2 ** (-age / half_life) if half_life else self._decay**age
+        return kept
 
     def _fit(self, counts: Floats, positives: Floats) -> Floats:
         centers, prior_weight = self._centers, self._prior_weight

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ Floats = NDArray[np.float64]
 
 # Bounded, so that no number of finite weights can sum to infinity.
 MAX_WEIGHT = 1e12
+_ONE_TIME = (float, int, str, datetime)
 _LATEST = float(np.nextafter(MAX_SECONDS, 0))
 
 
@@ -52,6 +54,13 @@ class Labels:
         return replace(self, columns=self.columns[:, rows])
 
 
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the largest value. argmin and argmax find a NaN too, and start up fastest."""
+    if len(values) == 1:
+        return (value := values.item()), value
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def check_forecasts(probabilities: Any) -> Floats:
     values = _column(probabilities, "probabilities")
     if not len(values):
@@ -74,7 +83,7 @@ def check_labels(
     columns[0] = forecasts
 
     columns[1] = happened = _column(outcomes, "outcomes", n_rows)
-    if np.count_nonzero(happened) != np.count_nonzero(happened == 1):
+    if not _is_binary(happened):
         row = int(((happened != 0) & (happened != 1)).argmax())
         raise InvalidInput("must be 0, 1, false or true", "outcomes", row)
 
@@ -97,6 +106,12 @@ def check_labels(
         problem = "is after observed_at; an outcome cannot be known before its forecast"
         raise InvalidInput(problem, "prediction_times", int((times > observed).argmax()))
     return Labels(columns, observed, True, retract)
+
+
+def _is_binary(values: Floats) -> bool:
+    if len(values) == 1:
+        return values.item() in (0, 1)
+    return np.count_nonzero(values == 0) + np.count_nonzero(values == 1) == len(values)
 
 
 def _array(values: Any) -> NDArray[Any]:
@@ -124,7 +139,7 @@ def _column(values: Any, field: str, n_rows: int | None = None) -> Floats:
 
 def _seconds(times: Any, n_rows: int) -> Floats | float:
     field = "prediction_times"
-    if isinstance(times, Timestamp | int):
+    if isinstance(times, _ONE_TIME):
         return to_seconds(times, field)
     try:
         array = _array(times)
@@ -140,8 +155,8 @@ def _seconds(times: Any, n_rows: int) -> Floats | float:
 
 
 def _check_range(values: Floats, low: float, high: float, problem: str, field: str) -> float:
-    """Return the largest value. argmin and argmax find a NaN too, and start up fastest."""
-    largest = values.item(values.argmax())
-    if not (low <= values.item(values.argmin()) and largest <= high):
+    """Return the largest value."""
+    least, largest = extremes(values)
+    if not (low <= least and largest <= high):
         raise InvalidInput(problem, field, int(((values >= low) & (values <= high)).argmin()))
     return largest

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibrant.calibration.arrivals import Arrivals, record_arrivals
 from calibrant.calibration.grid import total
-from calibrant.calibration.labels import Floats, Labels
+from calibrant.calibration.labels import Floats, Labels, extremes
 from calibrant.calibration.maturity import Waiting
 from calibrant.calibration.memory import Batch
 from calibrant.calibration.parameters import Parameters
@@ -60,7 +60,7 @@ def learn(state: State, requests: Sequence[Labels]) -> State:
         _retract(after, batch, times, elapsed)
         return after
 
-    newest = batch.ages.item(batch.ages.argmin())
+    newest = extremes(batch.ages)[0]
     longest = state.method.half_lives[-1]
     kept = 2 ** (-max(newest, state.parameters.maturity_seconds or 0) / longest) if longest else 1
     after.arrivals = record_arrivals(state.arrivals, batch, delays, kept)
@@ -100,14 +100,13 @@ def _join(
     alone = len(requests) == 1
     columns = requests[0].columns if alone else np.concatenate([r.columns for r in requests], 1)
     times = columns[2]
-    lengths = [r.columns.shape[1] for r in requests]
+    ages = delays = clock - times
     if parameters.decay is not None:
-        ages = np.arange(len(requests) - 1.0, -1, -1).repeat(lengths)
+        ages = np.arange(len(requests) - 1.0, -1, -1).repeat([len(r) for r in requests])
         delays = np.zeros(len(times))
-    else:
-        ages = delays = clock - times
-        if not alone or requests[0].observed_at != clock:
-            delays = np.array([r.observed_at for r in requests]).repeat(lengths) - times
+    elif not alone or requests[0].observed_at != clock:
+        observed = np.array([r.observed_at for r in requests])
+        delays = observed.repeat([len(r) for r in requests]) - times
     return Batch(columns[0], columns[1], columns[3], ages), times, delays
 
 

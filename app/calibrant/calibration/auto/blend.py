@@ -14,7 +14,7 @@ from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import COUNTS, FITTED
 
 IDENTITY_PRIOR = 0.7
-# An isotonic curve's prior weight beside a sigmoid's; and the root's two, which suit a steady world.
+# Prior weights beside a sigmoid's: an isotonic curve's, and the root's two, for a steady world.
 ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (2.0, 10.0)
 LEARNING_RATE = 2.0
 # Erratic experts get less weight: it falls with this power of their scores' variance.
@@ -24,6 +24,8 @@ _LAG, _LEAD = 4.0, 30.0
 # In nats: a curve that fits a memory's counts worse than its own by more than this is wrong.
 TOLERANCE = 5.0
 _DISPERSION_RATE = 0.05
+# When more than this share of the latest labels is far out of order, they are a backfill.
+BACKFILL_SHARE = 0.5
 # The blend is held this far from 0 and 1.
 _EDGE = 1e-12
 # An idle memory hands its weight on this many times more slowly than it forgets: that no label
@@ -127,11 +129,11 @@ def _plausibility(layout: Layout, draft: Draft, fit: Fit) -> Floats:
     worst[n_timed:-1] = 0
     logs: Floats = np.maximum(np.minimum(TOLERANCE - worst / max(dispersion, 1) ** 2, 0), -_LAG)
     logs[-1] -= min(max(misfits.item(-1) - TOLERANCE, 0), 3 * _LEAD)
-    if doubt > 0.05:
+    if doubt > BACKFILL_SHARE:
         # Trust the longest memories that no shorter one contradicts. The counted hold no backfill.
         trust = -(3 * misfits.max(axis=1) - 2).clip(0, 20)
         trust[:n_timed] += 0.6 * np.log1p(h0)
-        logs += doubt * doubt * trust
+        logs += trust * (doubt - BACKFILL_SHARE) / (1 - BACKFILL_SHARE)
     return logs
 
 

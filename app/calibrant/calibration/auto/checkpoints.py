@@ -9,7 +9,9 @@ from calibrant.calibration.labels import Floats
 
 # Ages that differ by less than this many seconds are one time, but for rounding.
 TICK = 1e-5
-_DELAY_HALF_LIFE_LABELS = 50
+# Half-lives, in labels. The delay rises sooner than it falls, so that it covers most labels.
+_RISING, _FALLING = 10, 150
+_MARGIN = 1.2
 
 
 def clear(draft: Draft) -> None:
@@ -40,12 +42,13 @@ def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats, bool]:
         found = [i for i, age in enumerate(ages) if since < rows.mean_age <= age]
         if found:
             served = checkpoints[found[0], 1:].reshape(-1, 2).copy()
-        stays = 0.0 if empty else 2 ** (-rows.size / _DELAY_HALF_LIFE_LABELS)
+        half_life = _RISING if rows.mean_age > delay else _FALLING
+        stays = 0.0 if empty else 2 ** (-rows.size / half_life)
         scalars[DELAY] = delay = delay * stays + rows.mean_age * (1 - stays)
     scalars[NEWEST] = min(newest, rows.youngest) if rows.size else newest
 
-    # Spaced so that the oldest is just older than the usual delay.
-    if since > 0 and not empty and not 0 <= ages[0] < since + delay / (N_CHECKPOINTS - 1):
+    # Spaced so that the oldest is older than the usual delay.
+    if since > 0 and not empty and not 0 <= ages[0] < since + _MARGIN * delay / (N_CHECKPOINTS - 1):
         checkpoints[1:] = checkpoints[:-1].copy()
         checkpoints[0, 0] = since
         checkpoints[0, 1:] = draft.lines.ravel()

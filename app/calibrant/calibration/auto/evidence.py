@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.calibration.auto.layout import Draft, Layout, to_logits
 from calibrant.calibration.grid import Indices, total
-from calibrant.calibration.labels import Floats
+from calibrant.calibration.labels import Floats, extremes
 from calibrant.calibration.memory import CENTERS, COUNTS, FITTED, Batch, check_held, subtract
 
 _FEW_ROWS = 400
@@ -29,7 +29,7 @@ def tally(layout: Layout, batch: Batch, unit: float) -> Tally:
     sums, places = np.zeros((layout.n_memories, 2 * n_bins)), np.zeros((3, n_bins))
     size = youngest = mean_age = 0.0
     if n_rows:
-        youngest, oldest = ages.item(ages.argmin()), ages.item(ages.argmax())
+        youngest, oldest = extremes(ages)
         size, mean_age = total(batch.weights) / unit, total(ages) / n_rows
         # The rows are taken to be evenly spread in time, which spares a sort and keeps ties equal.
         labels_a_second = size * (1 - 1 / n_rows) / max(oldest - youngest, 1e-9)
@@ -50,14 +50,14 @@ def tally(layout: Layout, batch: Batch, unit: float) -> Tally:
 
 def _add_few(layout: Layout, sums: Floats, cells: Indices, rows: Batch, ranks: Floats) -> Floats:
     """Add rows to every memory's cells, in few calls. Returns their weights in the root."""
-    kept = np.exp2(layout.rate_table.dot((rows.ages, ranks))) * rows.weights
+    kept: Floats = np.exp2(layout.rate_table.dot((rows.ages, ranks))) * rows.weights
     spread = layout.first_cells + cells
     sums += np.bincount(spread.ravel(), kept.ravel(), sums.size).reshape(sums.shape)
     return kept[layout.root, :]
 
 
 def _add_many(layout: Layout, sums: Floats, cells: Indices, rows: Batch, ranks: Floats) -> Floats:
-    """The same in few operations: half the half-life squares a weight, at a tenth of exp2's cost."""
+    """The same in few operations: to halve a half-life is to square the weights, which is quick."""
     for k, n_squarings in layout.squarings:
         if not n_squarings:
             by_time, by_labels = layout.rate_table[k]

@@ -139,29 +139,31 @@ class Auto(Method):
         served, nothing_new = checkpoints.advance(draft, rows, elapsed)
         if not rows.size:
             return True
-        scored, doubt = draft.scalars.item(SCORED), draft.scalars.item(DOUBT)
+        scalars, root = draft.scalars, self._layout.root
+        scored = scalars.item(SCORED)
         stays = 2 ** (-rows.size / _DOUBT_HALF_LIFE_LABELS)
-        # The more that is learned unscored, the less the scores say about the memories.
-        kept = (scored / (scored + rows.size)) ** 3
-        if not behind:
-            root = self._layout.root
-            if _one_outcome(draft.memories[COUNTS:FITTED, root] + rows.sums[:, root]):
-                # The most extreme expert would win, which says nothing of what is to come.
-                return True
-            earned = blend.score(self._layout, draft, rows, served, unit)
-            run = 0.0
-            if nothing_new and _one_outcome(rows.sums[:, root]):
-                run = draft.scalars.item(RUN)
-                run = earned.root_surplus + (run if run * earned.root_surplus > 0 else 0.0)
-            draft.scalars[RUN] = run
-            if abs(run) < _SURPRISE_LABELS:
-                blend.credit(draft, earned)
-                draft.scalars[SCORED], draft.scalars[DOUBT] = scored + rows.size, doubt * stays
-                return True
+        scalars[DOUBT] = doubt = scalars.item(DOUBT) * stays + behind * (1 - stays)
+        # Stragglers are scored like the rest, as they may be mostly of one outcome.
+        if behind and doubt > blend.BACKFILL_SHARE:
+            # The more that is learned unscored, the less the scores say about the memories.
+            _distrust(draft, (scored / (scored + rows.size)) ** 3, doubt)
+            return False
+        if _one_outcome(draft.memories[COUNTS:FITTED, root] + rows.sums[:, root]):
+            # The most extreme expert would win, which says nothing of what is to come.
+            return True
+
+        earned, run = blend.score(self._layout, draft, rows, served, unit), 0.0
+        if nothing_new and _one_outcome(rows.sums[:, root]):
+            run = scalars.item(RUN)
+            run = earned.root_surplus + (run if run * earned.root_surplus > 0 else 0.0)
+        scalars[RUN] = run
+        if abs(run) > _SURPRISE_LABELS:
             # The labels are sorted by outcome, so the scores so far are of the other outcome.
-            kept = stays = 0
-        _distrust(draft, kept, 1 - (1 - doubt) * stays)
-        return False
+            _distrust(draft, 0, 1)
+            return False
+        blend.credit(draft, earned)
+        scalars[SCORED] = scored + rows.size
+        return True
 
 
 def _one_outcome(masses: Floats) -> bool:
@@ -183,19 +185,21 @@ def _parts(draft: Draft, batch: Batch, elapsed: float) -> Iterator[tuple[Batch, 
 
     A batch larger than all that was scored is replayed in order, so that the blend learns from it.
     """
-    if batch.n_rows < 2 * _LEAST_PART_ROWS or batch.n_rows <= draft.scalars[SCORED]:
+    newer = None
+    if batch.n_rows > max(draft.scalars.item(SCORED), _LEAST_PART_ROWS):
+        if not draft.memories[COUNTS].any():
+            elapsed = min(float(batch.ages.max()), NEVER)
+        # What is no newer than the model's newest label cannot be replayed.
+        newer = batch.ages < draft.scalars[NEWEST] + elapsed - checkpoints.TICK
+    if newer is None or (n_parts := np.count_nonzero(newer) // _LEAST_PART_ROWS) < 2:
         yield batch, elapsed
         return
-    if not draft.memories[COUNTS].any():
-        elapsed = min(float(batch.ages.max()), NEVER)
-    # What is no newer than the model's newest label cannot be replayed.
-    older = batch.ages > draft.scalars[NEWEST] + elapsed - checkpoints.TICK
-    parts = [np.flatnonzero(older)] if older.any() else []
     # Ties are shuffled, since rows of one time may be sorted by outcome.
-    order = np.random.default_rng(0).permutation(np.flatnonzero(~older))
-    if len(order):
-        order = order[np.argsort(-batch.ages[order], kind="stable")]
-        parts += np.array_split(order, min(len(order) // _LEAST_PART_ROWS or 1, _MAX_PARTS))
+    order = np.random.default_rng(0).permutation(np.flatnonzero(newer))
+    order = order[np.argsort(-batch.ages[order], kind="stable")]
+    parts = np.array_split(order, min(n_parts, _MAX_PARTS))
+    if not newer.all():
+        parts.insert(0, np.flatnonzero(~newer))
     for rows in parts:
         part = batch.take(rows)
         ahead = 0.0 if rows is parts[-1] else min(elapsed, float(part.ages.min()))
