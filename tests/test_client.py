@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from uuid import UUID
 
 import numpy as np
 import pytest
@@ -50,6 +51,14 @@ def test_offsets(client, model, offsets):
     labels = draw(np.random.default_rng(0), 200) | {"source": "a&b=c ü", "offsets": offsets}
     assert [client.update(model, **labels)["duplicates"] for _ in range(2)] == [0, 200]
     assert list(client.describe(model)["offsets"]) == ["a&b=c ü"]
+
+
+@pytest.mark.parametrize("key", [0, UUID(int=1), "line\n"])
+def test_a_key_of_ones_own(client, model, key):
+    answers = [client.update(model, **ROWS, idempotency_key=key) for _ in range(2)]
+    assert [answer["replayed"] for answer in answers] == [False, True]
+    with pytest.raises(errors.InvalidInput, match="idempotency_key"):
+        client.update(model, **ROWS, idempotency_key="a\r\nHost: b")
 
 
 def test_a_models_life(client, model):

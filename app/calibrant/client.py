@@ -1,12 +1,12 @@
 """Calling a Calibrant server from Python."""
 
 import random
-import secrets
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 from urllib.parse import quote
+from uuid import UUID, uuid4
 
 import httpx2
 import numpy as np
@@ -54,10 +54,8 @@ class Client:
     ) -> None:
         if not url.startswith(("http://", "https://")):
             raise errors.InvalidInput("must start with http:// or https://", "url")
-        if token and not (token.isascii() and token.strip().isprintable()):
-            raise errors.InvalidInput("must be printable ASCII", "token")
         self._retry_seconds = retry_seconds
-        headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        headers = {"Authorization": f"Bearer {_header(token, 'token')}"} if token else {}
         try:
             self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout_seconds)
         except httpx2.InvalidURL:
@@ -117,7 +115,7 @@ class Client:
         retract: bool = False,
         source: str | None = None,
         offsets: Any = None,
-        idempotency_key: str | None = None,
+        idempotency_key: str | int | UUID | None = None,
     ) -> Document:
         """Send labels, all or none, and return the server's answer.
 
@@ -134,7 +132,8 @@ class Client:
         }
         fields = {name: value for name, value in given.items() if value is not None}
         fields |= {"model": model, "retract": retract}
-        key = {"Idempotency-Key": idempotency_key or secrets.token_urlsafe(16)}
+        chosen = uuid4() if idempotency_key is None else idempotency_key
+        key = {"Idempotency-Key": _header(chosen, "idempotency_key")}
         columns = labels.columns[: 3 if weights is None else 4]
 
         if len(labels) < _BINARY_ROWS or isinstance(fields.get("offsets"), list):
@@ -243,6 +242,13 @@ class Client:
                 cure = "is `calibrant serve` running there?"
                 raise errors.Unavailable(f"cannot reach {server}: {error}; {cure}") from None
             raise errors.OutcomeUnknown(f"the connection to {server} broke: {error}") from None
+
+
+def _header(value: object, field: str) -> str:
+    text = str(value).strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise errors.InvalidInput("must be printable ASCII, and not blank", field)
+    return text
 
 
 def _path(model: str) -> str:

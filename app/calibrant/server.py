@@ -2,11 +2,15 @@
 
 import asyncio
 import gc
+import multiprocessing
 import os
+import signal
 import socket
 import tempfile
+import threading
 import time
 from functools import partial
+from multiprocessing.process import BaseProcess
 
 import structlog
 import uvicorn
@@ -67,11 +71,19 @@ def _make_app(settings: Settings) -> ASGIApp:
     from calibrant.api.app import make_app
 
     logs.configure(settings.log_level, settings.log_format)
+    if supervisor := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=(supervisor,), daemon=True).start()
     app = make_app(settings)
     # The modules live for ever, and a request's objects die without the collector's help.
     gc.freeze()
     gc.set_threshold(20_000)
     return app
+
+
+def _stop_after(supervisor: BaseProcess) -> None:
+    """The workers of a killed supervisor would keep its port from the next one."""
+    supervisor.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _bind(host: str, port: int) -> socket.socket:

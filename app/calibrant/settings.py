@@ -1,12 +1,13 @@
 """The server's settings. Each is a `calibrant serve` flag and a CALIBRANT_* variable."""
 
 import ipaddress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from calibrant.calibration.parameters import Parameters
+from calibrant.errors import InvalidInput
 from calibrant.stores.contract import StoreOptions
 
 Count = Annotated[int, Field(ge=1)]
@@ -69,6 +70,12 @@ class Settings(BaseSettings):
     log_format: Literal["auto", "json", "console"] = Field(
         "auto", description="auto is console on a terminal, and JSON elsewhere."
     )
+
+    @model_validator(mode="after")
+    def _check_default_bins(self) -> Self:
+        if self.default_parameters.n_bins > self.max_bins:
+            raise InvalidInput("has more bins than --max-bins allows", "default_parameters")
+        return self
 
     @property
     def tokens(self) -> list[list[str]]:

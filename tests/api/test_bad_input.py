@@ -144,6 +144,17 @@ def test_bad_parameters(service, model, parameters, cause):
     refused(service.http.get(f"/models/{model}"), 404)
 
 
+@pytest.mark.slow
+def test_stalled_uploads_give_their_room_back(service, model):
+    start = b"POST /calibrate HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nfffff\r\n"
+    address = ("127.0.0.1", service.port)
+    with socket.create_connection(address, 60) as one, socket.create_connection(address, 60) as two:
+        for stalled in (one, two):
+            stalled.sendall(start + b" " * 400_000)
+        assert forecast(service, model, probabilities=[0.125] * 100_000).is_success
+        assert one.recv(4096).startswith(b"HTTP/1.1 408")
+
+
 def test_each_limit_is_a_setting(tmp_path):
     limits = ("--max-body-bytes", 300_000, "--max-rows", 2, "--max-bins", 40)
     with Service(tmp_path, *limits) as service:

@@ -18,6 +18,13 @@ def test_only_maturity_may_change_once_there_are_labels(service, model):
     assert (changed["parameters"]["maturity_seconds"], changed["n_observations"]) == (60, 2)
 
 
+def test_waiting_labels_are_released_only_on_request(service, model):
+    create(service, model, maturity_seconds=60)
+    label(service, model)
+    refused(create(service, model), 409, "2 labels waiting", '"maturity_seconds": null')
+    assert create(service, model, maturity_seconds=None).json()["waiting_observations"] == 0
+
+
 def test_a_description_has_the_evidence_and_the_scores(service, model):
     create(service, model, **ONE_BLOB)
     label(service, model)

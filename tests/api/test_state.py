@@ -116,6 +116,7 @@ def test_a_backup_restores_its_models_and_leaves_the_others(either_service, mode
         (lambda lines: lines[1:], "cut short"),
         (lambda lines: [*lines[:2], lines[2][:500]], "cut short"),
         (lambda _: [], "cut short"),
+        (lambda lines: [json.dumps(json.loads(line), indent=2) for line in lines], "jq -c"),
         (lambda lines: [lines[0], lines[1].replace("1000.0", "1001.0"), *lines[2:]], "line 2"),
         (lambda lines: [lines[0], *lines], "twice"),
         (lambda lines: lines + lines, "after the closing line"),
@@ -133,6 +134,19 @@ def test_a_damaged_backup_changes_nothing(service, model, lines, damage, cause):
     assert response.status_code in (400, 422)
     refused(response, response.status_code, cause, "Nothing was restored")
     assert service.http.get("/models", params={"search": model}).json()["models"] == []
+
+
+def test_more_labels_in_fewer_and_earlier_requests_are_not_an_earlier_state(service, model):
+    for _ in range(3):
+        label(service, model)
+    earlier = snapshot(service, model)
+    label(service, model)
+    lines = [json.dumps(snapshot(service, model)) + "\n", '{"count": 1}']
+    restore(service, model, earlier)
+    assert put(service, lines).is_success
+    service.http.delete(f"/models/{model}")
+    label(service, model, probabilities=[0.5] * 99, outcomes=[0] * 99, prediction_times=0)
+    refused(put(service, lines), 409, "force=true")
 
 
 def test_newer_labels_are_overwritten_only_by_force(either_service, model, lines):

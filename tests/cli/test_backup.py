@@ -36,6 +36,20 @@ def test_from_sqlite_to_redis_byte_for_byte(tmp_path, source):
         assert count(target, "m7") == 2
 
 
+def test_the_last_good_copy_of_a_damaged_model_is_kept(
+    tmp_path, redis_service, redis_server, model
+):
+    file = tmp_path / "all.ndjson"
+    file.write_text("yesterday")
+    label(redis_service, model)
+    redis_server.client.hset(*redis_server.client.keys(f"*:model:{model}"), "blobs", "")
+    result = run_cli("backup", file, "--url", redis_service.url)
+    redis_service.http.delete(f"/models/{model}")
+    assert (result.returncode, model in result.stderr) == (1, True)
+    assert file.read_text() == "yesterday"
+    assert '"count":' in (tmp_path / "all.ndjson.partial").read_text()
+
+
 def test_a_backup_that_breaks_off_leaves_the_last_one(tmp_path, source):
     file = tmp_path / "all.ndjson"
     file.write_text("yesterday")

@@ -5,13 +5,14 @@ import sys
 import pytest
 
 from calibrant.settings import Settings
-from tests.support.processes import ROOT, run_cli
+from tests.support.processes import ROOT, Service, run_cli, wait_until
 
 
 @pytest.mark.parametrize(
     ("flags", "env", "cause"),
     [
         (["--workers", "0"], {}, "workers"),
+        (["--max-bins", "10"], {}, "default_parameters: has more bins"),
         (["--prot", "1"], {}, "--prot"),
         ([], {"CALIBRANT_PORT": "http"}, "port"),
         ([], {"CALIBRANT_DEFAULT_PARAMETERS": "{"}, "must be JSON"),
@@ -28,6 +29,12 @@ def test_a_bad_setting_is_named(tmp_path, flags, env, cause):
 def test_a_port_in_use(tmp_path, service):
     result = run_cli("serve", "--port", service.port, cwd=tmp_path)
     assert (result.returncode, "choose another with --port" in result.stderr) == (1, True)
+
+
+def test_workers_do_not_outlive_their_supervisor(tmp_path):
+    with Service(tmp_path, "--workers", 2, env={"TMPDIR": str(tmp_path)}) as service:
+        service.process.kill()
+        wait_until(lambda: service.log.count('"stopped"') == 2)
 
 
 def test_the_configuration_page_lists_every_setting_with_its_default():

@@ -1,5 +1,6 @@
 """What is particular to Redis: its settings, users, TLS, replicas and keys."""
 
+import json
 import signal
 import tempfile
 
@@ -8,7 +9,7 @@ import pytest
 import trustme
 from redis.crc import key_slot
 
-from calibrant import Client
+from calibrant import Calibrator, Client
 from calibrant.errors import InvalidInput, NewerFormat, UnsafeConfiguration
 from calibrant.stores import make_store
 from calibrant.stores.contract import StoreOptions
@@ -105,6 +106,29 @@ async def test_a_newer_store_is_refused_untouched(server):
     assert dump(server) == before
 
 
+def test_a_server_that_is_loading_is_not_called_unsafe(tmp_path, server):
+    with Service(tmp_path, "--store", server.url) as service:
+        server.client.mset(dict.fromkeys(range(20_000), "x" * 50))
+        server.client.bgrewriteaof()
+        wait_until(lambda: not server.client.info("persistence")["aof_rewrite_in_progress"])
+        server.stop()
+        server.command += ["--key-load-delay", "2000"]
+        server.command += ["--loading-process-events-interval-bytes", "1024"]
+        server.answers = server.client.info
+        server.start()
+        refused(label(service, "m"), 503, "loading")
+
+
+def test_a_restore_that_runs_out_of_room_says_how_far_it_got(tmp_path, server):
+    lines = [json.dumps(Calibrator().snapshot(f"m{number}")) for number in range(400)]
+    with Service(tmp_path, "--store", server.url) as service:
+        server.client.config_set("maxmemory", server.client.info()["used_memory"] + 4_000_000)
+        response = service.http.put("/state", content="\n".join([*lines, '{"count": 400}']))
+    n_restored = len(server.client.keys("*:model:*"))
+    assert 0 < n_restored < 400
+    assert "Nothing" not in refused(response, 503, f"{n_restored} models were restored")["detail"]
+
+
 def test_a_script_that_fails_leaves_nothing_half_done(tmp_path, server):
     with Service(tmp_path, "--store", server.url) as service:
         label(service, "m")
@@ -166,6 +190,7 @@ def test_a_wrong_password_is_named_but_not_shown(server):
         ("redis://u:hunter2@h:port", "not a valid URL"),
         ("redis://u:hunter2@a,b", "several hosts"),
         ("redis://h?passwd=hunter2", "takes only"),
+        ("rediss://u:hunter2@h?ssl_cert_reqs=x", "required, optional or none"),
         ("redis+sentinel://u:hunter2@h", "name the service"),
         ("sqlite:///:memory:", "name a file"),
     ],

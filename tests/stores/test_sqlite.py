@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.support.calls import count, forecast, label
+from tests.support.calls import count, forecast, label, refused
 from tests.support.processes import CALIBRANT, Service, free_port, run_cli
 
 
@@ -59,6 +59,16 @@ def test_a_full_disk_is_a_503_that_loses_nothing(tmp_path):
         assert forecast(service, "m").json()["status"] == "calibrated"
     with Service(tmp_path) as service:
         assert label(service, "m").json()["n_observations"] == 2 * n_stored + 2
+
+
+@pytest.mark.parametrize("name", ["calibrant.db", "calibrant.db-wal"])
+def test_a_removed_file_takes_no_more_labels_and_can_still_be_saved(tmp_path, name):
+    with Service(tmp_path) as service:
+        label(service, "m")
+        (tmp_path / name).unlink()
+        refused(label(service, "m"), 503, "removed", "calibrant backup")
+        assert service.http.get("/readyz").json() == {"status": "degraded"}
+        assert service.http.get("/state").text.endswith('{"count":1}\n')
 
 
 def test_expired_keys_are_removed(tmp_path):

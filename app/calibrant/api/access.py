@@ -69,7 +69,7 @@ class Access:
             raise HTTPException(403, "a foreign Host is refused; use localhost, or set a token")
         origin = headers.get(b"origin")
         if origin is not None and origin.partition(b"://")[2].lower() != host.lower():
-            raise HTTPException(403, "a foreign Origin is refused; to allow one, set a token")
+            raise HTTPException(403, "a foreign Origin is refused; call from your own backend")
 
 
 @lru_cache(maxsize=64)

@@ -58,7 +58,8 @@ def make_app(settings: Settings) -> Gateway:
 
 
 async def _answer_problem(request: Request, error: Exception) -> Response:
-    response = problem(error)
+    # Starlette wraps an error that comes in the middle of a streamed answer.
+    response = problem(error.__cause__ if isinstance(error.__cause__, CalibrantError) else error)
     if "allow" in response.headers and (matched := request.scope.get("route")):
         # Starlette names the methods of only the first route with this path.
         routes = [r for r in iter_route_contexts(request.app.routes) if r.path == matched.path]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -22,6 +23,7 @@ BINARY = "application/octet-stream"
 SMALL_BYTES = 256 * 1024
 # A caller that stalls must not keep its room for ever.
 TRANSFER_SECONDS = 120
+_SILENT_SECONDS = 10
 
 
 def media_type(headers: Headers, *accepted: str) -> str:
@@ -65,38 +67,40 @@ class Bodies:
         if not more:
             return b"".join(chunks), None
 
-        release = await self._reserve(declared or self._max_bytes)
+        await self._reserve(reserved := declared or self._max_bytes)
         try:
             async with asyncio.timeout(TRANSFER_SECONDS):
                 while more:
-                    chunk, more = _unpack(await receive())
+                    async with asyncio.timeout(_SILENT_SECONDS):
+                        chunk, more = _unpack(await receive())
                     chunks.append(chunk)
                     self._check_size(size := size + len(chunk))
         except BaseException as error:
-            release()
+            self._release(reserved)
             if isinstance(error, TimeoutError):
-                detail = f"the body took over {TRANSFER_SECONDS} s to arrive; send smaller ones"
-                raise HTTPException(408, detail) from None
+                detail = (
+                    f"the body stopped for {_SILENT_SECONDS} s, or took over {TRANSFER_SECONDS} s"
+                )
+                raise HTTPException(408, f"{detail}; send smaller ones") from None
             raise
-        return b"".join(chunks), release
+        self._release(reserved - size)
+        return b"".join(chunks), partial(self._release, size)
 
     def _check_size(self, n_bytes: int) -> None:
         if n_bytes > self._max_bytes:
             cure = "split the request, or raise --max-body-bytes"
             raise TooLarge(f"the body is over {self._max_bytes:,} bytes; {cure}")
 
-    async def _reserve(self, n_bytes: int) -> Callable[[], None]:
+    async def _reserve(self, n_bytes: int) -> None:
         async with self._queue:
             while self._free_bytes < n_bytes:
                 self._freed.clear()
                 await self._freed.wait()
             self._free_bytes -= n_bytes
 
-        def release() -> None:
-            self._free_bytes += n_bytes
-            self._freed.set()
-
-        return release
+    def _release(self, n_bytes: int) -> None:
+        self._free_bytes += n_bytes
+        self._freed.set()
 
 
 def _unpack(message: Message) -> tuple[bytes, bool]:

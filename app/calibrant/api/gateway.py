@@ -4,6 +4,7 @@ import asyncio
 from functools import cache
 from time import perf_counter
 
+import structlog
 from prometheus_client import Histogram
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,6 +14,8 @@ from calibrant.api.access import Access
 from calibrant.api.bodies import TRANSFER_SECONDS, Bodies
 from calibrant.api.problems import problem
 from calibrant.service import Service, metrics
+
+log = structlog.get_logger()
 
 HOT_ROUTES = {"/calibrate": hot.calibrate, "/labels": hot.learn}
 _CHUNK_BYTES = 2**20
@@ -52,7 +55,9 @@ class Gateway:
                     await send({"type": "http.response.body", "body": reply})
         except Exception as error:
             if scope.get("answered"):
-                raise
+                # Returning now makes uvicorn cut the connection, which tells the caller.
+                log.warning("answer broken off", cause=repr(error.__cause__ or error))
+                return
             response = problem(error)
             status = response.status_code
             await response(scope, receive, send)

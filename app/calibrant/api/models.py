@@ -10,6 +10,7 @@ from calibrant.api.bodies import parse
 from calibrant.api.context import CurrentService, json_response, read_json
 from calibrant.api.openapi import problems
 from calibrant.calibration.parameters import Parameters
+from calibrant.service.backups import parse_json
 from calibrant.service.catalog import report
 
 # Routes take a name with slashes too, to say what is wrong with it.
@@ -50,8 +51,9 @@ async def configure_model(
     service: CurrentService, model: schemas.Name, request: Request
 ) -> Response:
     """Create a model. Once it holds labels, only `maturity_seconds` may change."""
-    parameters = parse(Parameters, await read_json(request) or b"{}")
-    state, created = await service.catalog.create(model, parameters)
+    body = await read_json(request) or b"{}"
+    parameters, release = parse(Parameters, body), "maturity_seconds" in parse_json(body)
+    state, created = await service.catalog.create(model, parameters, release)
     return json_response(report(model, state), 201 if created else 200)
 
 

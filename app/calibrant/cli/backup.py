@@ -25,6 +25,9 @@ def backup(
         with tempfile.TemporaryDirectory(prefix=".calibrant-", dir=file.parent) as folder:
             draft = Path(folder, file.name)
             closing = _download(draft, url, token)
+            # The earlier file may hold the last good copy of what is left out.
+            if "unreadable" in closing and file.exists():
+                file = file.with_name(f"{file.name}.partial")
             draft.replace(file)
     except OSError as error:
         raise CalibrantError(f"cannot write {file}: {error.strerror}") from None

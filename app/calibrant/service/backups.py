@@ -78,6 +78,10 @@ class Backups:
                 await self._receive(chunks, spool)
                 await _for_each(self._read(spool), check)
                 await _for_each(self._read(spool), apply)
+        except Unavailable as error:
+            cause = str(error).removesuffix(". Nothing was stored.")
+            done = f"At least {totals['restored']} models were restored; it is safe to repeat"
+            raise type(error)(f"{cause}. {done}.") from None
         except OSError as error:
             raise Unavailable(f"cannot spool the backup: {error.strerror}") from None
         log.info("store restored", **totals)
@@ -114,6 +118,8 @@ class Backups:
                     raise InvalidInput(f"model {name} is there twice; keep one")
             except (InvalidInput, NewerFormat) as error:
                 cut = "" if line.endswith(b"\n") else " (is the backup cut short?)"
+                if line.strip() == b"{":
+                    cut = " (each snapshot must be on one line, as `jq -c` writes it)"
                 raise type(error)(f"line {number}: {error}{cut}. Nothing was restored.") from None
             names.add(name)
             yield name, state
@@ -121,7 +127,8 @@ class Backups:
             closing = f"says {count}" if isinstance(count, int) else "is missing"
             raise InvalidInput(
                 f"the backup is cut short: it has {len(names)} models, and the closing line with "
-                f"the count {closing}. For one snapshot, add ?model=. Nothing was restored."
+                f"the count {closing}. If you took models out, correct the count; for one "
+                "snapshot, add ?model=. Nothing was restored."
             )
 
 
@@ -139,7 +146,7 @@ def _holds_more(stored: State, backed_up: State) -> bool:
     """Whether `stored` cannot be an earlier state of the same model."""
     if not stored.n_updates:
         return False
-    if stored.n_updates >= backed_up.n_updates:
+    if stored.n_updates >= backed_up.n_updates or stored.n_observations > backed_up.n_observations:
         return encode(stored) != encode(backed_up)
     clocks = stored.last_observed_at, backed_up.last_observed_at
     return (clocks[0] is not None and clocks[1] is not None and clocks[0] > clocks[1]) or any(

@@ -56,8 +56,8 @@ class Catalog:
                     if found is not None:
                         yield name, found
 
-    async def create(self, name: str, parameters: Parameters) -> tuple[State, bool]:
-        """The model, and whether it is new."""
+    async def create(self, name: str, parameters: Parameters, release: bool) -> tuple[State, bool]:
+        """The model, and whether it is new. Waiting labels are learned early only on `release`."""
         check_bins(parameters, self.settings)
 
         def configure(found: Found) -> State:
@@ -69,6 +69,12 @@ class Catalog:
             if not changed:
                 return state
             if changed == ["maturity_seconds"]:
+                waiting = summarize(state).waiting_observations
+                if waiting and parameters.maturity_seconds is None and not release:
+                    raise Conflict(
+                        f"model {name} has {waiting:,} labels waiting for maturity_seconds; send "
+                        'that again, or "maturity_seconds": null to learn them all now'
+                    )
                 return with_maturity(state, parameters.maturity_seconds)
             if state.n_updates:
                 raise Conflict(

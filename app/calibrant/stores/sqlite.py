@@ -5,10 +5,11 @@ thread; a thread would otherwise queue for the GIL after every statement.
 """
 
 import asyncio
+import os
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -66,6 +67,8 @@ class SqliteStore:
     async def open(self) -> None:
         self._revisions = Batcher(self._read_revisions)
         self._commits = Batcher(self._commit_all)
+        if self._path.exists() and not os.access(self._path, os.W_OK):
+            raise Unavailable(f"cannot write {self.location}; check its owner and permissions")
         try:
             self._reader = self._connect(timeout_seconds=self._options.timeout_seconds)
             self._writer = self._connect(timeout_seconds=0)
@@ -73,6 +76,7 @@ class SqliteStore:
         except sqlite3.Error as error:
             cure = "check that its folder exists and is writable"
             raise Unavailable(f"cannot open {self.location}: {error}; {cure}") from None
+        self._inodes = self._find_inodes()
         self._disk = self._resources.enter_context(ThreadPoolExecutor(1))
 
     async def close(self) -> None:
@@ -81,6 +85,7 @@ class SqliteStore:
 
     async def reachable(self) -> float:
         try:
+            self._check_in_place()
             self._select("SELECT 1 FROM models LIMIT 1")
         except Unavailable:
             return 0
@@ -104,6 +109,19 @@ class SqliteStore:
                 raise Unavailable("other writers keep this model busy; retry")
             await asyncio.sleep(PAUSE_SECONDS)
         return verdict
+
+    def _find_inodes(self) -> list[int]:
+        with suppress(OSError):
+            return [Path(self.location + end).stat().st_ino for end in ("", "-wal")]
+        return []
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a removed file, which vanishes with this process."""
+        if self._find_inodes() != self._inodes:
+            raise Unavailable(
+                f"{self.location} or its -wal file was removed or replaced; run `calibrant backup` "
+                "while this server still has it open, then restart. Nothing was stored."
+            )
 
     def _connect(self, timeout_seconds: float) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -159,6 +177,7 @@ class SqliteStore:
         return [rows[0][0] if rows else ABSENT.revision for rows in found]
 
     async def _commit_all(self, commits: list[Commit]) -> list[_Verdict]:
+        self._check_in_place()
         try:
             await self._when_unlocked("BEGIN IMMEDIATE")
             now = time.time()

@@ -2,7 +2,7 @@
 
 import time
 
-from calibrant.errors import UnsafeConfiguration
+from calibrant.errors import Unavailable, UnsafeConfiguration
 
 Info = dict[str, str]
 
@@ -19,6 +19,9 @@ def check_server(info: Info, topology: str, allow_volatile: bool) -> None:
     mode = info.get("redis_mode") or info.get("server_mode")
     if mode in ("sentinel", "cluster") and topology == "standalone":
         raise UnsafeConfiguration(f"this Redis is a {mode} node; use a redis+{mode}:// URL")
+    if info.get("loading") == "1":
+        # Until it is done, it also reports its append-only file as off.
+        raise Unavailable("Redis is loading its data")
     if info.get("role") != "master":
         raise UnsafeConfiguration("this Redis is a replica, which may lag; name its primary")
     if int(info.get("redis_version", "7").partition(".")[0]) < 7:

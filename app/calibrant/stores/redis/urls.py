@@ -108,6 +108,8 @@ def _parse(url: str) -> RedisUrl:
     allowed += [f"sentinel_{name}" for name in _LOGIN if service]
     if not options.keys() <= set(allowed):
         raise InvalidInput(f"this kind of URL takes only {', '.join(allowed)}", "store")
+    if options.get("ssl_cert_reqs", "none") not in ("none", "optional", "required"):
+        raise InvalidInput("ssl_cert_reqs must be required, optional or none", "store")
     sentinel_options = {name: options.pop(f"sentinel_{name}", None) for name in _LOGIN}
     sentinel_options |= {name: options[name] for name in _TLS if name in options}
     return RedisUrl(parts.scheme, seeds, unquote(service), options, sentinel_options)
