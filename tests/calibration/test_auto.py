@@ -77,7 +77,10 @@ def test_a_backfill_whose_base_rate_shifted_near_its_end(random, n_requests, shi
     after = history(random, (83, 90), 14_000, shift=shift, **RARE)
     for columns in np.split(np.hstack([before, after]), n_requests, axis=1):
         model.update(*columns)
-    assert mean_over_truth(model, random, 91.1, shift=shift, **RARE) == pytest.approx(1, abs=0.25)
+    for day in 91 + np.arange(8) / 4:
+        ratio = mean_over_truth(model, random, day + 0.1, shift=shift, **RARE)
+        assert ratio == pytest.approx(1, abs=0.25)
+        model.update(*history(random, (day, day + 0.25), 500, shift=shift, **RARE))
 
 
 @pytest.mark.parametrize("order", ["newest first", "positives first", "negatives first"])

@@ -15,10 +15,10 @@ from calibrant.calibration.memory import COUNTS, FITTED
 
 IDENTITY_PRIOR = 0.7
 # Prior weights beside a sigmoid's: an isotonic curve's, and the root's two, for a steady world.
-ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (2.0, 10.0)
-LEARNING_RATE = 2.0
+ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (3.0, 15.0)
+LEARNING_RATE = 1.75
 # Erratic experts get less weight: it falls with this power of their scores' variance.
-CAUTION = 0.4
+CAUTION = 0.35
 # The most that an expert's score can take from, or add to, the log of its weight.
 _LAG, _LEAD = 4.0, 30.0
 # In nats: a curve that fits a memory's counts worse than its own by more than this is wrong.

@@ -11,7 +11,9 @@ from calibrant.calibration.labels import Floats
 TICK = 1e-5
 # Half-lives, in labels. The delay rises sooner than it falls, so that it covers most labels.
 _RISING, _FALLING = 10, 150
-_MARGIN = 1.2
+# The checkpoints span this many delays. One that is younger than a label may stand in for what
+# was served, up to this ratio of their ages.
+_SPAN, _NEAR = 1.4, 8
 
 
 def clear(draft: Draft) -> None:
@@ -40,6 +42,9 @@ def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats, bool]:
     served = draft.lines
     if rows.size:
         found = [i for i, age in enumerate(ages) if since < rows.mean_age <= age]
+        if not found and rows.mean_age > since:
+            # In a model's first days, the oldest is nearer to what was served than the current.
+            found = [i for i, age in enumerate(ages) if age > rows.mean_age / _NEAR][-1:]
         if found:
             served = checkpoints[found[0], 1:].reshape(-1, 2).copy()
         half_life = _RISING if rows.mean_age > delay else _FALLING
@@ -47,8 +52,7 @@ def advance(draft: Draft, rows: Tally, elapsed: float) -> tuple[Floats, bool]:
         scalars[DELAY] = delay = delay * stays + rows.mean_age * (1 - stays)
     scalars[NEWEST] = min(newest, rows.youngest) if rows.size else newest
 
-    # Spaced so that the oldest is older than the usual delay.
-    if since > 0 and not empty and not 0 <= ages[0] < since + _MARGIN * delay / (N_CHECKPOINTS - 1):
+    if since > 0 and not empty and not 0 <= ages[0] < since + _SPAN * delay / (N_CHECKPOINTS - 1):
         checkpoints[1:] = checkpoints[:-1].copy()
         checkpoints[0, 0] = since
         checkpoints[0, 1:] = draft.lines.ravel()

@@ -42,9 +42,8 @@ def refit(layout: Layout, draft: Draft, unit: float) -> Fit:
     sums = np.concatenate((memories[COUNTS:FITTED], draft.counted), axis=1)
     sums /= unit
     counts, positives = sums[0], sums[1]
-    x = draft.x
-    information = _fit_lines(layout, draft, x, counts, positives, unit)
-    sigmoids = expit(line_logits(draft.lines, x))
+    information = _fit_lines(layout, draft, counts, positives, unit)
+    sigmoids = expit(line_logits(draft.lines, draft.x))
 
     # Lifting each memory above the last lets one call fit them all.
     lift = np.arange(0.0, 2 * n_timed, 2)[:, None]
@@ -65,10 +64,10 @@ def line_logits(lines: Floats, x: Floats) -> Floats:
 
 
 def _fit_lines(
-    layout: Layout, draft: Draft, x: Floats, counts: Floats, positives: Floats, unit: float
+    layout: Layout, draft: Draft, counts: Floats, positives: Floats, unit: float
 ) -> list[list[float]]:
     """Damped Newton steps from the last fit. Solving 2 × 2 systems is quickest in plain Python."""
-    root = layout.root
+    root, x = layout.root, draft.x
     # The level is measured where the labels say most, which keeps it apart from the slope.
     blend = expit(draft.logits)
     said = counts[root] * (blend * (1 - blend) + 1e-9)

@@ -141,19 +141,21 @@ class Auto(Method):
             return True
         scalars, root = draft.scalars, self._layout.root
         scored = scalars.item(SCORED)
-        stays = 2 ** (-rows.size / _DOUBT_HALF_LIFE_LABELS)
+        share = _positive_share(draft.memories[COUNTS:FITTED, root] + rows.sums[:, root])
+        # A label of a rare event says less, so more of them must pass.
+        stays = 2 ** (-rows.size * max(4 * share * (1 - share), 0.01) / _DOUBT_HALF_LIFE_LABELS)
         scalars[DOUBT] = doubt = scalars.item(DOUBT) * stays + behind * (1 - stays)
         # Stragglers are scored like the rest, as they may be mostly of one outcome.
         if behind and doubt > blend.BACKFILL_SHARE:
             # The more that is learned unscored, the less the scores say about the memories.
             _distrust(draft, (scored / (scored + rows.size)) ** 3, doubt)
             return False
-        if _one_outcome(draft.memories[COUNTS:FITTED, root] + rows.sums[:, root]):
-            # The most extreme expert would win, which says nothing of what is to come.
+        if share in (0, 1):
+            # With one outcome only, the most extreme expert would win, which says nothing.
             return True
 
         earned, run = blend.score(self._layout, draft, rows, served, unit), 0.0
-        if nothing_new and _one_outcome(rows.sums[:, root]):
+        if nothing_new and _positive_share(rows.sums[:, root]) in (0, 1):
             run = scalars.item(RUN)
             run = earned.root_surplus + (run if run * earned.root_surplus > 0 else 0.0)
         scalars[RUN] = run
@@ -166,9 +168,9 @@ class Auto(Method):
         return True
 
 
-def _one_outcome(masses: Floats) -> bool:
+def _positive_share(masses: Floats) -> float:
     counts, positives = np.add.reduce(masses, axis=1).tolist()
-    return not 0 < positives < counts
+    return float(positives / counts) if counts else 0.0
 
 
 def _distrust(draft: Draft, kept: float, doubt: float) -> None:
@@ -197,7 +199,11 @@ def _parts(draft: Draft, batch: Batch, elapsed: float) -> Iterator[tuple[Batch, 
     # Ties are shuffled, since rows of one time may be sorted by outcome.
     order = np.random.default_rng(0).permutation(np.flatnonzero(newer))
     order = order[np.argsort(-batch.ages[order], kind="stable")]
-    parts = np.array_split(order, min(n_parts, _MAX_PARTS))
+    times = -batch.ages[order]
+    cuts = np.linspace(0, len(order), min(n_parts, _MAX_PARTS), endpoint=False, dtype=np.intp)[1:]
+    # A few rows of one time stay together, since they may be the summed outcomes of a slice.
+    firsts = times.searchsorted(times[cuts])
+    parts = np.split(order, np.where(cuts - firsts < _LEAST_PART_ROWS, firsts, cuts))
     if not newer.all():
         parts.insert(0, np.flatnonzero(~newer))
     for rows in parts:
