@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 
 from calibrant import Calibrator, Client
+from calibrant.client.transport import Transport
 from calibrant.errors import OutcomeUnknown, Unavailable
 from tests.support.processes import Service, wait_until
 
@@ -50,6 +51,8 @@ class Traffic:
 
     def __init__(self, services):
         self._clients = [Client(service.url, retry_seconds=0) for service in services]
+        # Not Client.update, which would add a key of its own.
+        self._transports = [Transport(service.url, None, 60, 0) for service in services]
         self._writers = [*itertools.product(MODELS, ("key", "offsets")), *[("bare", None)] * 2]
         self._acknowledged = [[] for _ in self._writers]
         self._in_doubt = []
@@ -71,8 +74,8 @@ class Traffic:
 
     def __exit__(self, failure, *_):
         with ExitStack() as stack:
-            for client in self._clients:
-                stack.enter_context(client)
+            for connection in (*self._clients, *self._transports):
+                stack.callback(connection.close)
             stack.enter_context(self._pool)
             stack.callback(self._end, 0)
             if failure is None:
@@ -102,7 +105,7 @@ class Traffic:
         (model, guard), sent = self._writers[number], self._acknowledged[number]
         random = np.random.default_rng(number)
         # Neighbours start on different services, so that they race.
-        clients = itertools.islice(itertools.cycle(self._clients), number, None)
+        transports = itertools.islice(itertools.cycle(self._transports), number, None)
         while not self._stop.is_set():
             labels = draw(random)
             body, headers = labels | {"model": model}, {}
@@ -110,14 +113,13 @@ class Traffic:
                 headers["Idempotency-Key"] = f"{number}-{len(sent)}"
             elif guard == "offsets":
                 body |= {"source": f"writer-{number}", "offsets": N_ROWS * len(sent)}
-            if self._deliver(clients, body, headers, retry=guard is not None):
+            if self._deliver(transports, body, headers, retry=guard is not None):
                 sent.append(labels)
 
-    def _deliver(self, clients, body, headers, retry):
+    def _deliver(self, transports, body, headers, retry):
         while time.monotonic() < self._deadline:
             try:
-                # Not Client.update, which would add a key of its own.
-                next(clients)._send("POST", "/labels", orjson.dumps(body), headers)
+                next(transports).send("POST", "/labels", orjson.dumps(body), headers)
                 return True
             except Unavailable as error:
                 self.refusals.append(str(error))

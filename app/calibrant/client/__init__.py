@@ -15,19 +15,11 @@ import orjson
 from calibrant import errors
 from calibrant.calibration.labels import Floats, check_forecasts, check_labels
 from calibrant.calibration.timestamps import Timestamp, to_seconds
-
-Document = dict[str, Any]
+from calibrant.client.transport import Document, Transport, header, parse
 
 _JSON = {"Content-Type": "application/json"}
 _BINARY = {"Content-Type": "application/octet-stream"}
-_ERRORS = {
-    errors.problem_type(kind): kind
-    for kind in vars(errors).values()
-    if isinstance(kind, type) and issubclass(kind, errors.CalibrantError)
-}
-_ERRORS_BY_STATUS = dict.fromkeys((401, 403), errors.AccessDenied) | dict.fromkeys(
-    (408, 429, 502, 503, 504), errors.Unavailable
-)
+_NDJSON = {"Content-Type": "application/x-ndjson"}
 _MAX_ROWS = 1_000_000
 # Below this, building a query string costs more than JSON does.
 _BINARY_ROWS = 100
@@ -52,14 +44,7 @@ class Client:
         timeout_seconds: float = 60,
         retry_seconds: float = 30,
     ) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise errors.InvalidInput("must start with http:// or https://", "url")
-        self._retry_seconds = retry_seconds
-        headers = {"Authorization": f"Bearer {_header(token, 'token')}"} if token else {}
-        try:
-            self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout_seconds)
-        except httpx2.InvalidURL:
-            raise errors.InvalidInput("is not a valid URL", "url") from None
+        self._server = Transport(url, token, timeout_seconds, retry_seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -68,7 +53,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._server.close()
 
     def calibrate(
         self, model: str, probabilities: Any, current_time: Timestamp | None = None
@@ -92,7 +77,7 @@ class Client:
             answer = self._json("POST", "/calibrate", body)
             return answer | {"calibrated": np.array(answer["calibrated"], np.float64)}
         parts = [
-            self._send("POST", "/calibrate", _float64(part), _BINARY, fields)
+            self._server.send("POST", "/calibrate", _float64(part), _BINARY, fields)
             for part in np.split(forecasts, range(_MAX_ROWS, len(forecasts), _MAX_ROWS))
         ]
         # Stale or cold, if any part was.
@@ -133,7 +118,7 @@ class Client:
         fields = {name: value for name, value in given.items() if value is not None}
         fields |= {"model": model, "retract": retract}
         chosen = uuid4() if idempotency_key is None else idempotency_key
-        key = {"Idempotency-Key": _header(chosen, "idempotency_key")}
+        key = {"Idempotency-Key": header(chosen, "idempotency_key")}
         columns = labels.columns[: 3 if weights is None else 4]
 
         if len(labels) < _BINARY_ROWS or isinstance(fields.get("offsets"), list):
@@ -142,11 +127,13 @@ class Client:
             if not labels.timed:
                 del fields["prediction_times"]
             body = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
-            return _parse(self._send("POST", "/labels", body, _JSON | key))
+            return parse(self._server.send("POST", "/labels", body, _JSON | key))
         if not labels.timed:
             columns[2] = np.nan
         fields["weighted"] = weights is not None
-        return _parse(self._send("POST", "/labels", _float64(columns.T), _BINARY | key, fields))
+        return parse(
+            self._server.send("POST", "/labels", _float64(columns.T), _BINARY | key, fields)
+        )
 
     def create(self, model: str, **parameters: Any) -> Document:
         body = orjson.dumps(parameters, option=orjson.OPT_SERIALIZE_NUMPY)
@@ -170,85 +157,24 @@ class Client:
 
     def restore(self, model: str, snapshot: Document) -> Document:
         body = orjson.dumps(snapshot)
-        return _parse(self._send("PUT", "/state", body, _JSON, {"model": model}, retry=False))
+        return parse(self._server.send("PUT", "/state", body, _JSON, {"model": model}, retry=False))
 
     def reset(self, model: str) -> Document:
-        return _parse(self._send("DELETE", "/state", query={"model": model}, retry=False))
+        return parse(self._server.send("DELETE", "/state", query={"model": model}, retry=False))
 
     def delete(self, model: str) -> None:
-        self._send("DELETE", _path(model), retry=False)
+        self._server.send("DELETE", _path(model), retry=False)
 
     def backup(self) -> Iterator[bytes]:
         """Every model, as chunks of NDJSON. Raises if the stream breaks off."""
-        with self._reaching(), self._http.stream("GET", "/state") as response:
-            if not response.is_success:
-                response.read()
-                raise _error(response)
-            yield from response.iter_bytes()
+        return self._server.download("/state")
 
     def restore_backup(self, chunks: Iterable[bytes], force: bool = False) -> Document:
         """Restore what `backup` gave. The server answers once it has stored every model."""
-        with self._reaching():
-            response = self._http.put(
-                "/state",
-                content=chunks,
-                headers={"Content-Type": "application/x-ndjson"},
-                params={"force": force},
-                timeout=httpx2.Timeout(self._http.timeout.write, read=None),
-            )
-        if not response.is_success:
-            raise _error(response)
-        return _parse(response)
+        return parse(self._server.upload("/state", chunks, _NDJSON, {"force": force}))
 
     def _json(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Document:
-        return _parse(self._send(method, path, body, _JSON, query or None))
-
-    def _send(
-        self,
-        method: str,
-        path: str,
-        body: bytes | None = None,
-        headers: dict[str, str] | None = None,
-        query: Document | None = None,
-        retry: bool = True,
-    ) -> httpx2.Response:
-        deadline = time.monotonic() + (self._retry_seconds if retry else 0)
-        pause, in_doubt = 0.05, False
-        while True:
-            try:
-                with self._reaching():
-                    response = self._http.request(
-                        method, path, content=body, headers=headers, params=query
-                    )
-                if response.is_success:
-                    return response
-                raise _error(response)
-            except errors.Unavailable as error:
-                in_doubt |= isinstance(error, errors.OutcomeUnknown)
-                if time.monotonic() + pause > deadline:
-                    changes = method != "GET" and path != "/calibrate"
-                    kind = errors.OutcomeUnknown if in_doubt and changes else errors.Unavailable
-                    raise kind(str(error)) from None
-            time.sleep(random.uniform(pause / 2, pause))
-            pause = min(2 * pause, 1)
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except httpx2.TransportError as error:
-            server = self._http.base_url.netloc.decode()
-            if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-                cure = "is `calibrant serve` running there?"
-                raise errors.Unavailable(f"cannot reach {server}: {error}; {cure}") from None
-            raise errors.OutcomeUnknown(f"the connection to {server} broke: {error}") from None
-
-
-def _header(value: object, field: str) -> str:
-    text = str(value).strip()
-    if not (text and text.isascii() and text.isprintable()):
-        raise errors.InvalidInput("must be printable ASCII, and not blank", field)
-    return text
+        return parse(self._server.send(method, path, body, _JSON, query or None))
 
 
 def _path(model: str) -> str:
@@ -265,29 +191,3 @@ def _runs(offsets: Any, n_rows: int) -> Any:
     if array.shape == (n_rows,) and array.dtype.kind in "iu" and (np.diff(array) == 1).all():
         array = array[0]
     return array.tolist()
-
-
-def _parse(response: httpx2.Response) -> Document:
-    try:
-        document: Document = orjson.loads(response.content)
-    except orjson.JSONDecodeError:
-        raise errors.CalibrantError("the answer is not JSON; is that a Calibrant server?") from None
-    return document
-
-
-def _error(response: httpx2.Response) -> errors.CalibrantError:
-    if response.headers.get("content-type") != "application/problem+json":
-        # A proxy that gave up cannot know whether the request was applied.
-        unknown = response.status_code in _ERRORS_BY_STATUS and response.status_code >= 500
-        kind = (
-            errors.OutcomeUnknown
-            if unknown
-            else _ERRORS_BY_STATUS.get(response.status_code, errors.CalibrantError)
-        )
-        return kind(f"the server answered {response.status_code} {response.reason_phrase}")
-    problem = _parse(response)
-    by_status = _ERRORS_BY_STATUS.get(response.status_code, errors.CalibrantError)
-    error = _ERRORS.get(problem["type"], by_status)(problem["detail"])
-    if isinstance(error, errors.InvalidInput):
-        error.field, error.row = problem.get("field"), problem.get("row")
-    return error
