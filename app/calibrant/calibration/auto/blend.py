@@ -18,7 +18,7 @@ IDENTITY_PRIOR = 0.7
 ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (3.0, 15.0)
 LEARNING_RATE = 1.75
 # Erratic experts get less weight: it falls with this power of their scores' variance.
-CAUTION = 0.35
+CAUTION = 0.45
 # The most that an expert's score can take from, or add to, the log of its weight.
 _LAG, _LEAD = 4.0, 30.0
 # In nats: a curve that fits a memory's counts worse than its own by more than this is wrong.

@@ -13,14 +13,14 @@ from calibrant.calibration.memory import CENTERS, COUNTS, FITTED, POSITIVES
 
 # The prior's precisions for a sigmoid's level and slope, around its parent's.
 ROOT_PRIOR = (1.0, 3.0)
-CHILD_PRIOR = (2.0, 8.0)
+CHILD_PRIOR = (2.0, 20.0)
 ISOTONIC_PRIOR_WEIGHT = 4.0
 # When recent forecasts run high, outcomes tend to as well. So a memory's prior takes its parent's
 # correction from this much of the way back to the parent's mean forecast.
 CARRY = 0.7
 # The share of its parent's correction that a timed memory starts from. An empty one thus leans
 # towards the identity, which gives the blend more to choose from.
-INHERITED = 0.93
+INHERITED = 0.97
 # Slopes are less the identity's 1, so a sigmoid always rises.
 LEAST_SLOPE = -0.98
 # In logits. Newton's error after a step is about the square of that step.
