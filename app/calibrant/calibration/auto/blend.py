@@ -15,7 +15,7 @@ from calibrant.calibration.memory import COUNTS, FITTED
 
 IDENTITY_PRIOR = 0.7
 # Prior weights beside a sigmoid's: an isotonic curve's, and the root's two, for a steady world.
-ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (3.0, 15.0)
+ISOTONIC_PRIOR, ROOT_PRIORS = 2.5, (2.0, 10.0)
 LEARNING_RATE = 1.75
 # Erratic experts get less weight: it falls with this power of their scores' variance.
 CAUTION = 0.45

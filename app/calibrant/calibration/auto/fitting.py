@@ -17,10 +17,10 @@ CHILD_PRIOR = (2.0, 20.0)
 ISOTONIC_PRIOR_WEIGHT = 4.0
 # When recent forecasts run high, outcomes tend to as well. So a memory's prior takes its parent's
 # correction from this much of the way back to the parent's mean forecast.
-CARRY = 0.7
+CARRY = 0.9
 # The share of its parent's correction that a timed memory starts from. An empty one thus leans
 # towards the identity, which gives the blend more to choose from.
-INHERITED = 0.97
+INHERITED = 0.92
 # Slopes are less the identity's 1, so a sigmoid always rises.
 LEAST_SLOPE = -0.98
 # In logits. Newton's error after a step is about the square of that step.
