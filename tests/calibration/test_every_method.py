@@ -39,6 +39,17 @@ def test_any_order_and_grouping_give_the_same_counts(parameters, columns, random
 
 
 @each_method
+def test_a_large_request_takes_another_path_to_the_same_counts(parameters):
+    random = np.random.default_rng(0)
+    columns = np.array([*draw(random, 2000)[:2], -random.exponential(DAY, 2000)])
+    whole, pieces = (Calibrator(**parameters).update([0.5], [1], 0) for _ in range(2))
+    whole.update(*columns, 0)
+    for piece in np.split(columns, 10, axis=1):
+        pieces.update(*piece, 0)
+    np.testing.assert_allclose(masses(whole), masses(pieces), rtol=1e-12, atol=1e-12)
+
+
+@each_method
 @each_maturity
 @settings(max_examples=25)
 @given(TAME, TAME, st.floats(0, 5 * DAY))

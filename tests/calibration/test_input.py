@@ -72,10 +72,20 @@ def test_a_decay_model_refuses_a_retraction():
         ["1970-01-01t00:59:00+01:00", -60],
         datetime(1969, 12, 31, 23, 59, tzinfo=UTC),
         np.array(["1969-12-31T23:59"] * 2, "M8[ns]"),
+        np.datetime64("1969-12-31T23:59", "ns"),
+        [np.datetime64("1969-12-31T23:59", "ns")] * 2,
     ],
 )
 def test_every_spelling_of_a_time_is_the_same(time):
     assert Calibrator().update(**GOOD | {"prediction_times": time}).last_observed_at == -60
+
+
+@pytest.mark.parametrize("unit", ["D", "s", "ns"])
+def test_a_numpy_time_may_be_the_clock(unit):
+    day = np.datetime64("1970-01-02", unit)
+    model = Calibrator().update(**GOOD, observed_at=day)
+    assert model.last_observed_at == 86_400
+    assert model.calibrate([0.5], day) == model.calibrate([0.5])
 
 
 def test_the_example_in_the_docstring():

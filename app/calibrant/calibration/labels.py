@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.calibration.timestamps import MAX_SECONDS, NOT_SECONDS, Timestamp, to_seconds
+from calibrant.calibration.timestamps import (
+    MAX_SECONDS,
+    NOT_SECONDS,
+    Timestamp,
+    since_1970,
+    to_seconds,
+)
 from calibrant.errors import InvalidInput
 
 Floats = NDArray[np.float64]
@@ -111,7 +117,7 @@ def check_labels(
 def _is_binary(values: Floats) -> bool:
     if len(values) == 1:
         return values.item() in (0, 1)
-    return np.count_nonzero(values == 0) + np.count_nonzero(values == 1) == len(values)
+    return bool(np.count_nonzero(values == 0) + np.count_nonzero(values == 1) == len(values))
 
 
 def _array(values: Any) -> NDArray[Any]:
@@ -146,7 +152,7 @@ def _seconds(times: Any, n_rows: int) -> Floats | float:
     except ValueError:
         raise InvalidInput("must be a flat list, with one value a row", field) from None
     if array.dtype.kind == "M":
-        array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        array = np.asarray(since_1970(array))
     if array.ndim == 0:
         return to_seconds(array.item(), field)
     if array.dtype.kind not in "fiu":

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from calibrant.calibration.auto.evidence import Tally
 from calibrant.calibration.auto.fitting import Fit, line_logits
-from calibrant.calibration.auto.layout import DISPERSION, Draft, Layout, to_logits
+from calibrant.calibration.auto.layout import BACKFILL_SHARE, DISPERSION, Draft, Layout, to_logits
 from calibrant.calibration.grid import total
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import COUNTS, FITTED
@@ -24,8 +24,6 @@ _LAG, _LEAD = 4.0, 30.0
 # In nats: a curve that fits a memory's counts worse than its own by more than this is wrong.
 TOLERANCE = 5.0
 _DISPERSION_RATE = 0.05
-# When more than this share of the latest labels is far out of order, they are a backfill.
-BACKFILL_SHARE = 0.5
 # The blend is held this far from 0 and 1.
 _EDGE = 1e-12
 # An idle memory hands its weight on this many times more slowly than it forgets: that no label

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from calibrant.calibration.auto.layout import EDGE, PIVOT, Draft, Layout
+from calibrant.calibration.auto.layout import BACKFILL_SHARE, DOUBT, EDGE, PIVOT, Draft, Layout
 from calibrant.calibration.grid import total
 from calibrant.calibration.isotonic import fit_isotonic
 from calibrant.calibration.labels import Floats
@@ -19,7 +19,7 @@ ISOTONIC_PRIOR_WEIGHT = 4.0
 # correction from this much of the way back to the parent's mean forecast.
 CARRY = 0.9
 # The share of its parent's correction that a timed memory starts from. An empty one thus leans
-# towards the identity, which gives the blend more to choose from.
+# towards the identity, which gives the blend more to choose from, while it has scores.
 INHERITED = 0.92
 # Slopes are less the identity's 1, so a sigmoid always rises.
 LEAST_SLOPE = -0.98
@@ -81,6 +81,7 @@ def _fit_lines(
     variances, covariance = _within_bins(layout, draft, unit)
     lines = [[a + b * pivot, b] for a, b in draft.lines.tolist()]
 
+    scored = draft.scalars.item(DOUBT) <= BACKFILL_SHARE
     plan, middles = [], [0.0] * len(lines)
     for k, parent in layout.chain:
         size, moment, squares = sizes[k]
@@ -92,7 +93,7 @@ def _fit_lines(
             own = 1 - size / (sizes[parent][0] + 1e-9)
             own = own if own > 0.03 else 0.03
             anchor = middle + CARRY * (middles[parent] - middle)
-            inherited = INHERITED if k < root else 1.0
+            inherited = INHERITED if k < root and scored else 1.0
             prior = (CHILD_PRIOR[0] / own, CHILD_PRIOR[1] / own, middle, anchor, inherited)
         plan.append((k, lines[k], lines[parent], prior, (squares / (size + 1e-9)) ** 0.5))
 

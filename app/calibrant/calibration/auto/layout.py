@@ -1,7 +1,7 @@
 """Which memories `auto` keeps, and where each of its other numbers lies in `Learned.extras`."""
 
 from itertools import accumulate, pairwise
-from math import inf
+from math import inf, log2
 
 import numpy as np
 from scipy.special import expit, logit
@@ -19,6 +19,8 @@ N_CHECKPOINTS = 4
 EDGE = 1e-6
 # An age that stands for "never". It is finite, as a snapshot's numbers must be.
 NEVER = 1e12
+# When more than this share of the latest labels is far out of order, they are a backfill.
+BACKFILL_SHARE = 0.5
 
 # The scalars at the start of the extras.
 NEWEST = 0  # the age of the newest label's forecast
@@ -69,10 +71,11 @@ class Layout:
         self.first_cells = np.arange(n_memories)[:, None] * 2 * n_bins
         # How often to square the parent's weights to get a memory's, or 0 to compute them anew.
         # Each squaring doubles the rounding error, which matters only in the timed memories.
-        self.squarings = [
-            (k, 0 if root in (k, parent) else 3 if k > root else 2 if (root - k) % 3 != 1 else 0)
-            for k, parent in self.chain
-        ]
+        self.squarings = []
+        for k, parent in self.chain:
+            anew = root in (k, parent) or (k < root and (root - k) % 3 == 1)
+            ratio = 1 if anew else self.rate_table[k].sum() / self.rate_table[parent].sum()
+            self.squarings.append((k, round(log2(ratio))))
 
         self.memory_of_expert = np.concatenate((np.arange(n_memories + 1), np.arange(n_timed)))
         self.half_if_longer = np.tri(n_memories + 1, n_timed) / 2

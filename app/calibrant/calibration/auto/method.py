@@ -10,6 +10,7 @@ from calibrant.calibration.auto import blend, checkpoints, evidence
 from calibrant.calibration.auto.evidence import Tally
 from calibrant.calibration.auto.fitting import LEAST_SLOPE, refit
 from calibrant.calibration.auto.layout import (
+    BACKFILL_SHARE,
     DISPERSION,
     DOUBT,
     EDGE,
@@ -146,7 +147,7 @@ class Auto(Method):
         stays = 2 ** (-rows.size * max(4 * share * (1 - share), 0.01) / _DOUBT_HALF_LIFE_LABELS)
         scalars[DOUBT] = doubt = scalars.item(DOUBT) * stays + behind * (1 - stays)
         # Stragglers are scored like the rest, as they may be mostly of one outcome.
-        if behind and doubt > blend.BACKFILL_SHARE:
+        if behind and doubt > BACKFILL_SHARE:
             # The more that is learned unscored, the less the scores say about the memories.
             _distrust(draft, (scored / (scored + rows.size)) ** 3, doubt)
             return False
@@ -193,14 +194,15 @@ def _parts(draft: Draft, batch: Batch, elapsed: float) -> Iterator[tuple[Batch, 
             elapsed = min(float(batch.ages.max()), NEVER)
         # What is no newer than the model's newest label cannot be replayed.
         newer = batch.ages < draft.scalars[NEWEST] + elapsed - checkpoints.TICK
-    if newer is None or (n_parts := np.count_nonzero(newer) // _LEAST_PART_ROWS) < 2:
+    if newer is None or (n_parts := int(newer.sum()) // _LEAST_PART_ROWS) < 2:
         yield batch, elapsed
         return
     # Ties are shuffled, since rows of one time may be sorted by outcome.
     order = np.random.default_rng(0).permutation(np.flatnonzero(newer))
     order = order[np.argsort(-batch.ages[order], kind="stable")]
     times = -batch.ages[order]
-    cuts = np.linspace(0, len(order), min(n_parts, _MAX_PARTS), endpoint=False, dtype=np.intp)[1:]
+    n_parts = min(n_parts, _MAX_PARTS)
+    cuts = np.arange(1, n_parts) * len(order) // n_parts
     # A few rows of one time stay together, since they may be the summed outcomes of a slice.
     firsts = times.searchsorted(times[cuts])
     parts = np.split(order, np.where(cuts - firsts < _LEAST_PART_ROWS, firsts, cuts))
