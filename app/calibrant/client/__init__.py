@@ -1,18 +1,13 @@
 """Calling a Calibrant server from Python."""
 
-import random
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 from urllib.parse import quote
 from uuid import UUID, uuid4
 
-import httpx2
 import numpy as np
 import orjson
 
-from calibrant import errors
 from calibrant.calibration.labels import Floats, check_forecasts, check_labels
 from calibrant.calibration.timestamps import Timestamp, to_seconds
 from calibrant.client.transport import Document, Transport, header, parse
