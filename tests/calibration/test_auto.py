@@ -195,6 +195,13 @@ def test_drift_is_followed_on_any_time_scale(random, seconds_apart):
     assert excess_loss(replay(Calibrator(), log, 25).calibrated, truth) < 0.04
 
 
+def test_a_great_shift_is_followed_as_soon_as_its_late_labels_come(random):
+    forecasts, outcomes, truth = draw(random, 12_400, shift=np.repeat([-2, 3], [11_000, 1400]))
+    log = Log(forecasts, outcomes, np.arange(12_400) * 600.0)
+    answers = replay(Calibrator(), log, 100, batches_late=5).calibrated
+    assert answers[12_000:].mean() == pytest.approx(truth[12_000:].mean(), abs=0.1)
+
+
 def test_late_labels_do_not_favour_memories_that_are_stale_when_served(random):
     """The truth wanders faster than labels arrive, so only the long run can be learned."""
     shift = np.repeat(random.normal(-1, 1, 100), 200)

@@ -8,7 +8,16 @@ from scipy.special import expit
 
 from calibrant.calibration.auto.evidence import Tally
 from calibrant.calibration.auto.fitting import Fit, line_logits
-from calibrant.calibration.auto.layout import BACKFILL_SHARE, DISPERSION, Draft, Layout, to_logits
+from calibrant.calibration.auto.layout import (
+    BACKFILL_SHARE,
+    DISPERSION,
+    MISFIT,
+    PIVOT,
+    SCORED,
+    Draft,
+    Layout,
+    to_logits,
+)
 from calibrant.calibration.grid import total
 from calibrant.calibration.labels import Floats
 from calibrant.calibration.memory import COUNTS, FITTED
@@ -26,9 +35,10 @@ TOLERANCE = 5.0
 _DISPERSION_RATE = 0.05
 # The blend is held this far from 0 and 1.
 _EDGE = 1e-12
-# An idle memory hands its weight on this many times more slowly than it forgets: that no label
-# came is no sign that the last ones were wrong. With this many labels left, half has gone.
-_PATIENCE, _FEW_LABELS = 4.0, 10.0
+# With this many labels left, an idle memory has handed on half its weight.
+_FEW_LABELS = 10.0
+# A misfit this many times the usual one is a great shift. The half-life is in labels.
+_GREAT, _MISFIT_HALF_LIFE = 20.0, 3000
 
 
 class Score(NamedTuple):
@@ -98,30 +108,52 @@ def prior_weights(layout: Layout) -> Floats:
     return weights
 
 
-def reweigh(layout: Layout, draft: Draft, fit: Fit, prior: Floats) -> None:
+def reweigh(layout: Layout, draft: Draft, fit: Fit, prior: Floats, size: float) -> None:
     variances = draft.variances + 1
     logs = draft.regrets * LEARNING_RATE / np.sqrt(variances)
-    logs += _plausibility(layout, draft, fit).take(layout.memory_of_expert)
+    misfits = _misfits(draft, fit)
+    logs += _plausibility(layout, draft, fit, misfits).take(layout.memory_of_expert)
+    if layout.lookout:
+        logs -= _shocks(draft, misfits[:, layout.lookout], layout.root, size).take(
+            layout.memory_of_expert
+        )
     weights = np.exp(logs) * variances**-CAUTION * prior
     np.divide(weights, total(weights), out=draft.weights)
     draft.logits[:] = _blend(draft.weights, fit.sigmoids, draft)
 
 
-def _plausibility(layout: Layout, draft: Draft, fit: Fit) -> Floats:
+def _misfits(draft: Draft, fit: Fit) -> Floats:
+    """The log-likelihood that each memory's counts (columns) would lose under each sigmoid."""
+    slopes = draft.lines[:, 1:]
+    levels = draft.lines[:, :1] + slopes * draft.scalars.item(PIVOT)
+    rises, turns = levels - levels[:-1, 0], slopes - slopes[:-1, 0]
+    h0, h1, h2 = fit.information.T / 2
+    misfits: Floats = (h0 * rises + 2 * h1 * turns) * rises + h2 * turns * turns
+    return misfits
+
+
+def _shocks(draft: Draft, misfits: Floats, root: int, size: float) -> Floats:
+    """What a great shift takes from the log weights of curves that misfit the latest labels.
+
+    When labels are late, scores need a second delay to show even the greatest shift.
+    """
+    usual, now = max(draft.scalars.item(MISFIT), 1), misfits.item(root)
+    # Capped, or the shift itself would become usual before the scores show it.
+    seen = min(now, 8 * usual)
+    rate = max(1 - 2 ** (-size / _MISFIT_HALF_LIFE), size / (draft.scalars.item(SCORED) + size + 1))
+    draft.scalars[MISFIT] = max(usual + (seen - usual) * rate, 1)
+    shocks: Floats = np.minimum(misfits, 2 * _LAG) * min(max(now / usual / _GREAT - 1, 0), 1)
+    return shocks
+
+
+def _plausibility(layout: Layout, draft: Draft, fit: Fit, misfits: Floats) -> Floats:
     """Log weights for the memories and the identity, from the counts alone.
 
     Scores take many batches to show a sudden shift, and say nothing of a backfill.
     """
-    _, delay, _, doubt, dispersion, pivot, _ = draft.scalars.tolist()
+    _, delay, _, doubt, dispersion, *_ = draft.scalars.tolist()
     n_timed = layout.n_timed
-    # The log-likelihood that each timed memory's counts would lose under each longer sigmoid.
-    slopes = draft.lines[:, 1:]
-    levels = draft.lines[:, :1] + slopes * pivot
-    rises, turns = levels - levels[:n_timed, 0], slopes - slopes[:n_timed, 0]
-    h0, h1, h2 = fit.information.T
-    misfits = (h0 * rises + 2 * h1 * turns) * rises + h2 * turns * turns
-    misfits *= layout.half_if_longer
-
+    misfits = misfits[:, :n_timed] * layout.is_longer
     # A shift that is over before its labels come is of no use, nor is one of many.
     worst = np.maximum.reduce(misfits[:, bisect(layout.below_root_seconds, 2 * delay) :], axis=1)
     worst[n_timed:-1] = 0
@@ -130,7 +162,7 @@ def _plausibility(layout: Layout, draft: Draft, fit: Fit) -> Floats:
     if doubt > BACKFILL_SHARE:
         # Trust the longest memories that no shorter one contradicts. The counted hold no backfill.
         trust = -(3 * misfits.max(axis=1) - 2).clip(0, 20)
-        trust[:n_timed] += 0.6 * np.log1p(h0)
+        trust[:n_timed] += 0.6 * np.log1p(fit.information[:n_timed, 0])
         logs += trust * (doubt - BACKFILL_SHARE) / (1 - BACKFILL_SHARE)
     return logs
 
@@ -140,8 +172,8 @@ def idle_logits(layout: Layout, draft: Draft, age: float, unit: float) -> Floats
     timed = draft.memories[COUNTS].sum(axis=1)
     counted = draft.counted[0].sum(axis=1)
     # A counted memory fades as a timed one of its size does.
-    rates = np.concatenate((layout.rates[:, 0], np.interp(counted, timed, layout.rates[:, 0])))
-    left = np.exp2(rates * (age / _PATIENCE if len(counted) else age))
+    rates = np.concatenate((layout.idle_rates, np.interp(counted, timed, layout.idle_rates)))
+    left = np.exp2(rates * age)
     sizes = np.concatenate((timed, counted)) / unit
     kept = ((sizes + _FEW_LABELS) * left / (sizes * left + _FEW_LABELS)).tolist()
     weights, split = draft.weights.tolist(), layout.identity + 1

@@ -33,7 +33,7 @@ class Fit(NamedTuple):
 
     # Each sigmoid at the centers, then the identity.
     sigmoids: Floats
-    # For each timed memory, its loss's curvature in the level, in both, and in the slope.
+    # For each memory, its loss's curvature in the level, in both, and in the slope.
     information: Floats
 
 
@@ -53,7 +53,7 @@ def refit(layout: Layout, draft: Draft, unit: float) -> Fit:
     fitted = fit_isotonic(counts.ravel(), lifted.ravel(), ISOTONIC_PRIOR_WEIGHT, prior.ravel())
     fitted = fitted.reshape(n_timed, -1) - lift
     np.minimum(np.maximum(fitted, 0), 1, out=memories[FITTED])
-    return Fit(sigmoids, np.array(information[:n_timed]))
+    return Fit(sigmoids, np.array(information))
 
 
 def line_logits(lines: Floats, x: Floats) -> Floats:

@@ -28,8 +28,9 @@ DELAY = 1  # the usual age of a forecast when its label comes
 SCORED = 2  # the labels behind the experts' scores
 DOUBT = 3  # the share of the latest labels that came far out of order
 DISPERSION = 4  # how many times more than by chance a batch's positives vary around the blend
-PIVOT = 5  # the logit at which a sigmoid's level is measured
-RUN = 6  # the positives beyond the root's expectation, in a run of one outcome and no newer time
+MISFIT = 5  # in nats, how badly the root tends to fit the latest labels
+PIVOT = 6  # the logit at which a sigmoid's level is measured
+RUN = 7  # the positives beyond the root's expectation, in a run of one outcome and no newer time
 
 
 def to_logits(probabilities: Floats, edge: float = EDGE) -> Floats:
@@ -78,7 +79,13 @@ class Layout:
             self.squarings.append((k, round(log2(ratio))))
 
         self.memory_of_expert = np.concatenate((np.arange(n_memories + 1), np.arange(n_timed)))
-        self.half_if_longer = np.tri(n_memories + 1, n_timed) / 2
+        self.is_longer = np.tri(n_memories + 1, n_timed)
+        # That no label came is no sign that the last ones were wrong, so a long memory hands its
+        # weight on more slowly than it forgets. What held for mere hours seldom lasts.
+        idle = [h * min(max(h / 57_600, 0.25), 4) for h in self.half_lives if h]
+        self.idle_rates = -1 / np.array([pinned] if pinned else [*idle, inf])
+        # The counted memory that shows a great shift first.
+        self.lookout = None if pinned else n_timed + 1
         self.below_root_seconds = [h for h in self.half_lives[:-1] if h]
 
         self.bin_numbers = np.arange(float(n_bins))

@@ -48,9 +48,11 @@ class Auto(Method):
         self._prior = blend.prior_weights(layout)
         self.bins, self.knots = layout.bins, _KNOTS
         self.half_lives, self.half_lives_labels = layout.half_lives, layout.half_lives_labels
-        self._instant = (self.half_lives[0] or 0) / 16
-        # A pinned memory fades at its own pace, and the others far more slowly.
-        self._age_bits = 6 if parameters.half_life_seconds else 3
+        pinned = parameters.half_life_seconds
+        # How long a model may be without labels before it counts as idle.
+        self._grace = pinned / 16 if pinned else 3600.0
+        # The one memory of a pinned model is its whole answer, so its age is rounded finely.
+        self._age_bits = 6 if pinned else 3
         self.start = Learned(
             np.zeros((4, layout.n_timed, layout.n_bins)), np.zeros(layout.n_extras)
         )
@@ -63,7 +65,8 @@ class Auto(Method):
 
     def curve(self, learned: Learned, age: float, unit: float) -> Floats:
         draft = Draft(self._layout, learned)
-        logits = blend.idle_logits(self._layout, draft, age, unit) if age else draft.logits
+        idle = age - self._grace
+        logits = blend.idle_logits(self._layout, draft, idle, unit) if idle > 0 else draft.logits
         # Interpolating the move, not the logit itself, gives slope one beyond the end centers.
         moved = np.interp(_KNOT_LOGITS, draft.x, logits - draft.x)
         moved += _KNOT_LOGITS
@@ -78,7 +81,7 @@ class Auto(Method):
 
     def round_age(self, age: float) -> float:
         """Down, to a few significant bits."""
-        if age < self._instant:
+        if age < self._grace:
             return 0.0
         fraction, exponent = frexp(age)
         return ldexp(int(ldexp(fraction, self._age_bits)), exponent - self._age_bits)
@@ -90,7 +93,7 @@ class Auto(Method):
             in_order = self._score(draft, rows, passed, unit)
             evidence.age(self._layout, draft, passed)
             evidence.add(self._layout, draft, rows, in_order)
-            self._refit(draft, unit)
+            self._refit(draft, unit, rows.size)
         return draft.learned
 
     def retract(self, learned: Learned, batch: Batch, elapsed: float, unit: float) -> Learned:
@@ -101,7 +104,7 @@ class Auto(Method):
         _distrust(draft, 0, 1)
         draft.lines[:], draft.scalars[NEWEST] = 0, NEVER
         checkpoints.clear(draft)
-        self._refit(draft, unit)
+        self._refit(draft, unit, 0.0)
         return draft.learned
 
     def shares(self, learned: Learned) -> tuple[Floats, float]:
@@ -131,8 +134,8 @@ class Auto(Method):
     def _draft(self, learned: Learned) -> Draft:
         return Draft(self._layout, Learned(learned.memories.copy(), learned.extras.copy()))
 
-    def _refit(self, draft: Draft, unit: float) -> None:
-        blend.reweigh(self._layout, draft, refit(self._layout, draft, unit), self._prior)
+    def _refit(self, draft: Draft, unit: float, size: float) -> None:
+        blend.reweigh(self._layout, draft, refit(self._layout, draft, unit), self._prior, size)
 
     def _score(self, draft: Draft, rows: Tally, elapsed: float, unit: float) -> bool:
         """Score the experts on rows that they have not seen, if these come in order of time."""
