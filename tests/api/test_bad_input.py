@@ -34,6 +34,8 @@ CASES = [
     ("calibrate", {"current_time": "2026-01-01T00:00:00"}, "with an offset"),
     ("labels", {"outcomes": [0]}, "outcomes: has length 1, but probabilities has length 2"),
     ("labels", {"outcomes": [0, 2]}, "outcomes[1]: must be 0, 1, false or true"),
+    ("labels", {"outcomes": [0, 256]}, "outcomes[1]"),
+    ("labels", {"outcomes": [0, 10**400]}, "outcomes"),
     ("labels", {"outcomes": [0, 0.5]}, "outcomes[1]"),
     ("labels", {"outcomes": [True, "secret"]}, "outcomes[1]: must be 0, 1, false or true"),
     ("labels", {"prediction_times": None}, "prediction_times: is required"),

@@ -45,6 +45,7 @@ def _published(**schema: Any) -> WithJsonSchema:
 _ROWS = Field(fail_fast=True, json_schema_extra={"minItems": 1})
 # Tried first: numbers alone are the usual case, and the quickest to parse.
 _Numbers = SkipJsonSchema[Annotated[list[float], _ROWS]]
+_Integers = SkipJsonSchema[Annotated[list[int], _ROWS]]
 
 Name = Annotated[
     str,
@@ -68,7 +69,7 @@ Forecasts = Annotated[
 Outcome = Annotated[
     Annotated[float, _published(enum=[0, 1])] | bool, _first_match("must be 0, 1, false or true")
 ]
-Outcomes = Annotated[_Numbers | Annotated[list[Outcome], _ROWS], _IN_TURN]
+Outcomes = Annotated[_Integers | Annotated[list[Outcome], _ROWS], _IN_TURN]
 Weights = Annotated[list[Annotated[float, _published(minimum=0, maximum=MAX_WEIGHT)]], _ROWS]
 Offset = Annotated[int, Field(ge=0, le=MAX_OFFSET)]
 Offsets = Annotated[Annotated[list[Offset], Field(min_length=1, fail_fast=True)] | Offset, _IN_TURN]

@@ -1,6 +1,7 @@
 """Forecasts and labels, checked once and held as arrays. Every interface comes through here."""
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -124,6 +125,9 @@ def _array(values: Any) -> NDArray[Any]:
     if type(values) is list and values and type(values[0]) in (float, int, bool):
         # Three times as quick as NumPy for a list of numbers, which is what JSON gives.
         try:
+            if type(values[0]) is not float:
+                with suppress(TypeError, ValueError):
+                    return np.frombuffer(bytearray(values), np.uint8)
             return np.frombuffer(struct.pack(f"{len(values)}d", *values))
         except struct.error:
             pass
