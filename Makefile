@@ -4,6 +4,9 @@ BENCH_PYTHON ?= python3.12
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
+# Modules are compiled when first used, and the tests start many servers.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow lint evidence bench openapi pins
 
 run: .venv/serve.installed
@@ -43,10 +46,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check -r $< -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r $< -e .
 	touch $@
 
 .venv-bench/installed: requirements/dev.txt pyproject.toml
 	$(BENCH_PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet -c $< -e '.[evaluate]' psutil streamcal==0.2.0
+	.venv-bench/bin/pip install --quiet -c $< -e '.[evaluate]' playwright psutil streamcal==0.2.0
 	touch $@

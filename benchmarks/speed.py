@@ -24,7 +24,7 @@ def table(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="by default, all")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=2, help="of each server's turn")
     parser.add_argument("--cases", default="", help="only those whose title holds this")
     parser.add_argument("--servers", nargs="*", default=(), help="only these, beside plain")

@@ -41,7 +41,7 @@ def title(load):
     return ", ".join(words + ["under writes"] * (load.models == WRITES.models))
 
 
-def measure(folder, rounds=5, seconds=2, cases="", servers=()):
+def measure(folder, rounds=3, seconds=2, cases="", servers=()):
     """`cases` is part of a title, and `servers` are the names to keep; by default, all."""
     contenders, rows = {}, []
     with ExitStack() as stack:

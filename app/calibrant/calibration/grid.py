@@ -20,8 +20,8 @@ _FEW_ROWS = 400
 np.empty(8 * 2**20, np.uint8)
 
 
-def chunks(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + CHUNK_ROWS) for start in range(0, n_rows, CHUNK_ROWS))
+def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def total(values: Floats) -> float:
@@ -30,10 +30,10 @@ def total(values: Floats) -> float:
 
 
 def dot(first: Floats, second: Floats) -> float:
-    """In chunks, since BLAS would start threads for a long one."""
+    """In chunks, since BLAS shares a longer one among threads, whose number moves the last bit."""
     if len(first) == 1:
         return first.item() * second.item()
-    return sum([float(first[rows].dot(second[rows])) for rows in chunks(len(first))])
+    return sum([float(first[rows].dot(second[rows])) for rows in chunks(len(first), 8192)])
 
 
 class Grid:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.grid import Grid
+from calibrant.calibration.grid import Grid, dot
 from calibrant.calibration.labels import Floats, extremes
 from calibrant.calibration.memory import Batch
 
@@ -72,7 +72,7 @@ def _likelihoods(batch: Batch, knots: Grid, curve: Floats | None, length: int) -
 def _unweighted_sums(batch: Batch, knots: Grid, curve: Floats | None) -> Floats:
     """Logarithms cost most, so this takes one of each product of likelihoods."""
     likelihoods = _likelihoods(batch, knots, curve, batch.n_rows + -batch.n_rows % _FACTORS)
-    briers = [miss.dot(miss) for miss in 1 - likelihoods]
+    briers = [dot(miss, miss) for miss in 1 - likelihoods]
     np.maximum(likelihoods, LEAST_LIKELIHOOD, out=likelihoods)
     products = np.multiply.reduce(likelihoods.reshape(2, _FACTORS, -1), axis=1)
     return np.array((batch.n_rows, *briers, *-np.add.reduce(np.log(products), axis=1)))
