@@ -31,12 +31,13 @@ def main():
     options = vars(parser.parse_args())
     wanted = options.pop("parts")
     parts = {
+        # First, since a child's peak memory starts at this process's.
+        "logs": lambda _: import_module("benchmarks.logs").measure(),
         "throughput": partial(throughput.measure, **options),
         "large": large.measure,
         "client": commands.measure_client,
         "commands": commands.measure,
         "in_process": lambda _: import_module("benchmarks.in_process").measure(),
-        "logs": lambda _: import_module("benchmarks.logs").measure(),
         "dashboard": lambda _: import_module("benchmarks.dashboard").measure(),
         "storage": storage.measure,
         "soak": soak.measure,
@@ -44,7 +45,7 @@ def main():
     if set(wanted) - parts.keys():
         parser.error(f"the parts are {', '.join(parts)}")
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
-    for name in wanted or parts:
+    for name in [name for name in parts if not wanted or name in wanted]:
         with tempfile.TemporaryDirectory() as folder:
             print(f"\n## {name}\n\n{table(parts[name](folder))}", flush=True)
 

@@ -124,6 +124,19 @@ async def test_receipts_are_stored_with_the_record(store):
     assert rejected.receipts == {b"k": EVERY_BYTE, b"new": b"x"}
 
 
+async def test_a_commit_may_carry_thousands_of_receipts(store):
+    receipts = {b"%d" % n: b"%d" % n * (n % 2) for n in range(9000)}
+    await store.commit(put("m", b"", b"1", receipts=receipts))
+    rejected = await store.commit(put("m", b"1", b"2", receipts=receipts))
+    assert rejected.receipts == {key: value for key, value in receipts.items() if value}
+
+
+async def test_revisions_asked_together_are_told_apart(store):
+    await store.commit(put("1", b"", b"a"))
+    await store.commit(put("1.0", b"", b"b"))
+    assert await asyncio.gather(*map(store.revision, ("1.0", "2", "1"))) == [b"b", b"", b"a"]
+
+
 async def test_receipts_expire(connect):
     store = await connect(receipt_seconds=0.05)
     await store.commit(put("m", b"", b"1", receipts={b"k": b"v"}))

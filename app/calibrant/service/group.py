@@ -72,7 +72,7 @@ class Group:
             if not receipt.startswith(request.fingerprint()):
                 problem = "was used before with another body; give each request a key of its own"
                 raise InvalidInput(problem, "Idempotency-Key")
-            self.answers[request] = orjson.loads(receipt[_FINGERPRINT_BYTES:]) | {"replayed": True}
+            self.answers[request] = self._answer(True, *orjson.loads(receipt[_FINGERPRINT_BYTES:]))
             return
         check_fits(self.state.parameters, labels)
         if request.source is not None:
@@ -102,14 +102,26 @@ class Group:
                 clock = observed_at
             if len(pending) == 1:
                 n_observations, clock = self.state.n_observations, self.state.last_observed_at
-            answer = self.answers[request] = {
-                "model": self._name,
-                "accepted": accepted,
-                "duplicates": len(request.labels) - accepted,
-                "n_observations": n_observations,
-                "last_observed_at": clock,
-                "replayed": False,
-                "warnings": raised,
-            }
+            facts = (accepted, len(request.labels) - accepted, n_observations, clock, raised)
+            self.answers[request] = self._answer(False, *facts)
             if request.key:
-                self.new_receipts[request.key] = request.fingerprint() + orjson.dumps(answer)
+                self.new_receipts[request.key] = request.fingerprint() + orjson.dumps(facts)
+
+    def _answer(
+        self,
+        replayed: bool,
+        accepted: int,
+        duplicates: int,
+        n_observations: int,
+        clock: float | None,
+        raised: list[dict[str, str]],
+    ) -> Answer:
+        return {
+            "model": self._name,
+            "accepted": accepted,
+            "duplicates": duplicates,
+            "n_observations": n_observations,
+            "last_observed_at": clock,
+            "replayed": replayed,
+            "warnings": raised,
+        }

@@ -72,7 +72,7 @@ class LabelQueue:
             version, stored = repository.remember(name, rejected.record), rejected.receipts
         lineage = lineage_of(version.revision)
         keys = [request.key for request in requests if request.key]
-        known = {key: stored[lineage + key] for key in keys if lineage + key in stored}
+        known = {key: stored[lineage + key] for key in keys if stored and lineage + key in stored}
 
         state = version.state or new_state(self._settings.default_parameters)
         group = Group(name, state, known)

@@ -13,6 +13,8 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import orjson
+
 from calibrant.batching import Batcher
 from calibrant.errors import InvalidInput, OutcomeUnknown, Unavailable
 from calibrant.stores.contract import (
@@ -38,6 +40,9 @@ _SCHEMA = (
 # The casts make a row that someone has edited a damaged record, not a crash.
 _REVISION = "coalesce(nullif(CAST(revision AS BLOB), x''), CAST('damaged' AS BLOB))"
 _SELECT_REVISION = f"SELECT {_REVISION} FROM models WHERE name = ?"
+_SELECT_REVISIONS = (
+    f"SELECT name, {_REVISION} FROM json_each(?) CROSS JOIN models ON models.name = value"
+)
 _SELECT_RECORD = (
     f"SELECT {_REVISION}, coalesce(CAST(meta AS BLOB), x''), coalesce(CAST(blobs AS BLOB), x'') "
     "FROM models WHERE name = ?"
@@ -173,8 +178,9 @@ class SqliteStore:
             raise Unavailable(f"SQLite cannot read: {error}") from None
 
     async def _read_revisions(self, names: list[str]) -> list[bytes]:
-        found = (self._select(_SELECT_REVISION, name) for name in names)
-        return [rows[0][0] if rows else ABSENT.revision for rows in found]
+        # One statement, since each takes and drops a file lock.
+        found = dict(self._select(_SELECT_REVISIONS, orjson.dumps(names).decode()))
+        return [found.get(name, ABSENT.revision) for name in names]
 
     async def _commit_all(self, commits: list[Commit]) -> list[_Verdict]:
         self._check_in_place()

@@ -26,10 +26,13 @@ if type(current) ~= 'string' or current == '' then
 end
 
 local known = {}
-for i = 1, n_receipts do
-  local receipt = redis.call('GET', KEYS[4 + i])
-  if receipt then
-    known[#known + 1] = {i - 1, receipt}
+-- In runs, since Lua cannot unpack many thousands.
+for first = 5, #KEYS, 1000 do
+  local receipts = redis.call('MGET', unpack(KEYS, first, math.min(first + 999, #KEYS)))
+  for i = 1, #receipts do
+    if receipts[i] then
+      known[#known + 1] = {first + i - 6, receipts[i]}
+    end
   end
 end
 
