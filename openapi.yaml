@@ -82,7 +82,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '413':
-          description: Request Entity Too Large
+          description: Content Too Large
           content:
             application/problem+json:
               schema:
@@ -94,7 +94,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -188,7 +188,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '413':
-          description: Request Entity Too Large
+          description: Content Too Large
           content:
             application/problem+json:
               schema:
@@ -200,7 +200,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -282,7 +282,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -350,7 +350,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -429,7 +429,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '413':
-          description: Request Entity Too Large
+          description: Content Too Large
           content:
             application/problem+json:
               schema:
@@ -441,7 +441,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -514,7 +514,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -596,7 +596,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -705,7 +705,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '413':
-          description: Request Entity Too Large
+          description: Content Too Large
           content:
             application/problem+json:
               schema:
@@ -717,7 +717,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -810,7 +810,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -865,7 +865,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:
@@ -906,7 +906,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '422':
-          description: Unprocessable Entity
+          description: Unprocessable Content
           content:
             application/problem+json:
               schema:

@@ -1,6 +1,5 @@
 """The parts of the OpenAPI document that FastAPI cannot see, from the same pydantic models."""
 
-from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI
@@ -11,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 from calibrant.api import schemas
 from calibrant.api.access import required_scope
 from calibrant.api.bodies import BINARY, JSON, NDJSON
-from calibrant.api.problems import MEDIA_TYPE
+from calibrant.api.problems import MEDIA_TYPE, phrase
 from calibrant.calibration.calibrator import Calibrator
 from calibrant.calibration.parameters import Parameters
 from calibrant.calibration.snapshot import Snapshot
@@ -34,7 +33,7 @@ _PARSED_BY_HAND: list[type[BaseModel]] = [
 def problems(*statuses: int) -> dict[int | str, Document]:
     content = {MEDIA_TYPE: _content(schemas.Problem)}
     return {
-        str(status): {"description": HTTPStatus(status).phrase, "content": content}
+        str(status): {"description": phrase(status), "content": content}
         for status in sorted({401, 403, 422, 503, *statuses})
     }
 

@@ -26,7 +26,13 @@ _STATUS: dict[type, int] = {
     errors.Unavailable: 503,
 }
 _HEADERS = {503: {"Retry-After": "1"}}
+# RFC 9110's names, which Python has only from 3.13 on.
+_PHRASES = {413: "Content Too Large", 422: "Unprocessable Content"}
 _last_logged = -float("inf")
+
+
+def phrase(status: int) -> str:
+    return _PHRASES.get(status) or HTTPStatus(status).phrase
 
 
 def problem(error: Exception) -> Response:
@@ -52,7 +58,7 @@ def problem(error: Exception) -> Response:
         document |= {name: value for name, value in place.items() if value is not None}
     if status == 503:
         _log_refusal(error)
-    document |= {"title": HTTPStatus(status).phrase, "status": status}
+    document |= {"title": phrase(status), "status": status}
     return Response(orjson.dumps(document), status, headers, MEDIA_TYPE)
 
 

@@ -51,5 +51,5 @@ def reliability(forecasts: Floats, outcomes: Floats, weights: Floats) -> dict[st
     return {
         "forecast": (np.bincount(bins, weights * forecasts) / totals).tolist(),
         "frequency": (np.bincount(bins, weights * outcomes) / totals).tolist(),
-        "n_rows": np.bincount(bins).tolist(),
+        "n_rows": list(np.bincount(bins).tolist()),
     }

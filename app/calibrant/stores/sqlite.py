@@ -130,7 +130,7 @@ class SqliteStore:
 
     def _connect(self, timeout_seconds: float) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._path, timeout_seconds, isolation_level=None, check_same_thread=False
+            self._path, timeout=timeout_seconds, isolation_level=None, check_same_thread=False
         )
         return self._resources.enter_context(closing(connection))
 
